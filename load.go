@@ -1,0 +1,186 @@
+package afresh
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A stage is how far a worker has come with a delivery.
+type stage int
+
+const (
+	asked    stage = iota // a Receive in flight may bring it
+	queued                // received, and not started
+	started               // its handler or callback runs
+	settling              // it only waits for the queue, the ledger or the clock
+	gone
+)
+
+const (
+	maxReceives = 64
+	// spare is how many deliveries may be settling, beyond those that keep the handlers busy.
+	spare = 512
+	// After a run that was this quick, a full batch is worth asking for even if few slots are free.
+	quickRun = 250 * time.Millisecond
+)
+
+// load counts a worker's deliveries, and says how many more it should ask for.
+type load struct {
+	concurrency, batch int
+	rate               float64
+	slots              chan struct{} // one for each running handler
+	changed            chan struct{} // wakes the receive loop
+
+	mu       sync.Mutex
+	at       [gone + 1]int
+	receives int  // in flight
+	overlap  int  // how many there may be
+	quick    bool // the last run was
+	careful  bool // the last run was a suspect's, so the next may be too
+	empty    bool // the last Receive brought nothing
+
+	suspect chan struct{} // set while a suspect waits or runs, and closed when it has the worker to itself
+	alone   bool          // the suspect runs
+}
+
+func newLoad(o Options, traits Traits) *load {
+	return &load{
+		concurrency: o.Concurrency, batch: traits.Batch, rate: o.Rate, overlap: 1,
+		slots: make(chan struct{}, o.Concurrency), changed: make(chan struct{}, 1),
+	}
+}
+
+func (l *load) held() int { return l.at[queued] + l.at[started] + l.at[settling] }
+
+// ask reserves room for one Receive of at most limit messages, and returns how many, or 0 if there is no room.
+// idle means that the worker has nothing else in hand.
+func (l *load) ask(limit int, pauseWhenEmpty bool) (n int, idle bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ahead := l.at[asked] + l.at[queued]
+	idle = l.held()+l.at[asked] == 0
+	n = l.concurrency - ahead - l.at[started]
+	if l.rate > 0 {
+		n = min(n, int(min(math.Ceil(l.rate), maxConcurrency))-ahead)
+	}
+	if n <= 0 || l.receives >= l.overlap || l.suspect != nil || l.at[settling] >= l.concurrency+spare ||
+		!idle && pauseWhenEmpty && l.empty || l.careful && ahead > 0 {
+		return 0, false
+	}
+	if l.batch > 0 && (n > l.batch || l.quick && l.rate == 0) {
+		n = l.batch
+	}
+	if n = min(n, limit); l.careful {
+		n = 1
+	}
+	l.at[asked] += n
+	l.receives++
+	return n, idle
+}
+
+// answered ends a Receive. Calls overlap more while they come back well filled.
+func (l *load) answered(wanted, got int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.at[asked] -= wanted
+	l.receives--
+	switch l.empty = got == 0; {
+	case got == 0 || l.batch == 0:
+		l.overlap = 1
+	case 2*got > wanted:
+		l.overlap = min(l.overlap+1, maxReceives)
+	default:
+		l.overlap = max(l.overlap-1, 1)
+	}
+	l.signal()
+}
+
+func (l *load) arrived(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.at[queued] += n
+}
+
+// move takes a delivery to another stage.
+func (l *load) move(from *stage, to stage) {
+	if *from == to {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.at[*from]--
+	l.at[to]++
+	*from = to
+	l.signal()
+}
+
+func (l *load) ran(d time.Duration, suspect bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.quick, l.careful = d < quickRun, suspect
+}
+
+func (l *load) signal() {
+	if l.suspect != nil && !l.alone && l.held() == 1 {
+		l.alone = true
+		close(l.suspect)
+	}
+	select {
+	case l.changed <- struct{}{}:
+	default:
+	}
+}
+
+// enter takes a handler's slot. It reports false if ctx ends first, or if a suspect has the worker to itself.
+func (l *load) enter(ctx context.Context) bool {
+	select {
+	case l.slots <- struct{}{}:
+	default:
+		select {
+		case l.slots <- struct{}{}:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.alone {
+		<-l.slots
+	}
+	return !l.alone
+}
+
+func (l *load) leave() { <-l.slots }
+
+// suspectRuns is process-wide because a crash is: two jobs' suspects must not be blamed for each other.
+var suspectRuns atomic.Bool
+
+// enterAlone waits until the worker holds nothing else. It reports false if another suspect was first, or ctx ends.
+func (l *load) enterAlone(ctx context.Context) bool {
+	if !suspectRuns.CompareAndSwap(false, true) {
+		return false
+	}
+	turn := make(chan struct{})
+	l.mu.Lock()
+	l.suspect = turn
+	l.signal()
+	l.mu.Unlock()
+	select {
+	case <-turn:
+		return true
+	case <-ctx.Done():
+		l.leaveAlone()
+		return false
+	}
+}
+
+func (l *load) leaveAlone() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.suspect, l.alone = nil, false
+	suspectRuns.Store(false)
+	l.signal()
+}
