@@ -125,6 +125,8 @@ func (w *sweep) apply(ctx context.Context, key string) error {
 			return t, errUnchanged // a worker took the message, and moved on, before the ledger was written
 		case w.from == Dead && t.phase != dead, w.from == Waiting && (!t.unfinished() || running):
 			return t, fmt.Errorf("%w: the task is %s, not %s", ErrConflict, state, w.from)
+		case len(w.Keys) == 0 && t.updated().After(w.began):
+			return t, ErrConflict // it has run since this call began, perhaps because of it
 		case w.DryRun:
 			return t, errUnchanged
 		}

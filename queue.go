@@ -39,7 +39,7 @@ type Broker interface {
 // A Store is a queue that is its own ledger, such as the embedded store. It has no Send: an [Entry]
 // whose Status is [Waiting] is a message, so one write both records a step and schedules the next.
 //
-// A Put that changes an entry's ID ends the delivery of its old message, as an Ack would.
+// A Put that changes an entry's ID ends the delivery of its old message, so Ack is never called.
 // A Put that keeps the ID leaves the delivery in hand. The queue argument of the Ledger methods is ignored.
 type Store interface {
 	Queue
@@ -99,6 +99,7 @@ type Message struct {
 	// Dead directs the message to the dead-letter queue.
 	Dead bool
 	// Urgent means that a caller waits for this Send, so it must not linger to fill a batch.
+	// In a Store it means that the message goes ahead of others that are due.
 	Urgent bool
 	// Headroom is how many bytes State may yet grow by. Send refuses a message that lacks that room.
 	Headroom int

@@ -13,7 +13,7 @@ type change struct {
 	inPlace bool
 	// urgent means that a caller waits.
 	urgent bool
-	// overtake sends the message outside its FIFO group, in which the old message still stands first.
+	// overtake puts the message ahead of a Store's backlog, or outside its FIFO group, which the old message blocks.
 	overtake bool
 	// persist, if set, repeats a call to a back end until it works or is hopeless.
 	persist func(what string, call func() error) error
@@ -43,6 +43,7 @@ func (e *Engine) write(ctx context.Context, t record, c change) (record, error) 
 		return t, nil
 	}
 	entry := t.entry()
+	entry.Urgent = c.overtake
 	t.inLedger = true
 	return t, c.persist("write the ledger", func() error {
 		err := e.ledger.Put(ctx, e.traits.Name, entry, c.base)

@@ -1,0 +1,210 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+const (
+	never = math.MaxInt64
+	// maxSleep bounds how late a task is after the wall clock jumps forward, which timers do not notice.
+	maxSleep = 5 * time.Second
+	// maxRoundBytes ends a round early, so that large payloads do not make one huge commit.
+	maxRoundBytes = 4 << 20
+)
+
+// The writer is the one goroutine that changes the store. It works in rounds: it applies every call that has
+// gathered, hands due tasks to receivers, commits all of that with one sync, and only then answers anybody.
+// So no caller ever learns of a state that is not durable, and the tables need no locks.
+type writer struct {
+	db   *pebble.DB
+	wake chan struct{}
+	done chan struct{}
+
+	mu     sync.Mutex
+	rounds []*round // gathering, oldest first
+	err    error    // why it takes no more calls
+
+	// The rest belongs to the goroutine.
+	tables                 []*table
+	batch                  *pebble.Batch
+	now                    int64
+	hotBytes               int
+	keyBuffer, valueBuffer []byte // empty, and reused for their capacity
+	failure                error
+}
+
+// A round is the calls that share one commit.
+type round struct {
+	calls []call
+	bytes int
+	done  chan struct{}
+	err   error
+}
+
+// A call runs on the writer's goroutine. An error means that the store can no longer be trusted.
+type call interface{ apply() error }
+
+type callFunc func() error
+
+func (f callFunc) apply() error { return f() }
+
+func newWriter(db *pebble.DB) *writer {
+	return &writer{db: db, batch: db.NewBatch(), wake: make(chan struct{}, 1), done: make(chan struct{})}
+}
+
+// do runs c in the next round, and returns when that is durable. If ctx ends first, c may still run.
+func (w *writer) do(ctx context.Context, c call, size int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	if err := w.err; err != nil {
+		w.mu.Unlock()
+		return err
+	}
+	if n := len(w.rounds); n == 0 || w.rounds[n-1].bytes > maxRoundBytes {
+		w.rounds = append(w.rounds, &round{done: make(chan struct{})})
+		w.signal()
+	}
+	r := w.rounds[len(w.rounds)-1]
+	r.calls, r.bytes = append(r.calls, c), r.bytes+size
+	w.mu.Unlock()
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (w *writer) signal() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// stop returns once the last round is over, with the fault that broke the store, if any.
+func (w *writer) stop() error {
+	w.refuse(errClosed)
+	w.signal()
+	<-w.done
+	return w.failure
+}
+
+func (w *writer) refuse(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil {
+		w.err = err
+	}
+}
+
+// next takes the oldest round that has gathered, if there is one.
+func (w *writer) next() (r *round, stopping bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.rounds) > 0 {
+		r, w.rounds[0] = w.rounds[0], nil
+		w.rounds = w.rounds[1:]
+	}
+	return r, w.err != nil
+}
+
+func (w *writer) run() {
+	defer close(w.done)
+	timer := time.NewTimer(0)
+	for {
+		r, stopping := w.next()
+		if r == nil && stopping {
+			return
+		}
+		if r == nil {
+			if wait, ok := w.untilNextEvent(); !ok {
+				<-w.wake
+				continue
+			} else if wait > 0 {
+				timer.Reset(min(wait, maxSleep))
+				select {
+				case <-w.wake:
+				case <-timer.C:
+				}
+				continue
+			}
+			r = &round{done: make(chan struct{})}
+		}
+		if w.failure == nil {
+			if err := w.play(r); err != nil {
+				w.failure = fmt.Errorf("the embedded store failed, and is closed; nothing that it acknowledged is lost, "+
+					"so mend the cause and start again: %w (%w)", err, fs.ErrClosed)
+				w.refuse(w.failure)
+			}
+		}
+		r.err = w.failure
+		close(r.done)
+	}
+}
+
+// untilNextEvent is how long until a receiver's task is due or a finished one expires. ok is false if neither will happen.
+func (w *writer) untilNextEvent() (wait time.Duration, ok bool) {
+	next := int64(never)
+	for _, t := range w.tables {
+		next = min(next, t.nextSweep())
+		if len(t.receivers) > 0 {
+			next = min(next, t.nextDue())
+		}
+	}
+	return time.Duration(next - time.Now().UnixNano()), next != never
+}
+
+func (w *writer) play(r *round) (err error) {
+	defer func() {
+		// Pebble panics when it cannot write its log, on a full disk for instance.
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("%v", fault)
+		}
+	}()
+	w.now = time.Now().UnixNano()
+	for _, c := range r.calls {
+		if err := c.apply(); err != nil {
+			return err
+		}
+	}
+	w.now = time.Now().UnixNano()
+	for _, t := range w.tables {
+		if err := errors.Join(t.serve(), t.sweep()); err != nil {
+			return err
+		}
+		t.writeCounts()
+	}
+	if !w.batch.Empty() {
+		if err := w.batch.Commit(pebble.Sync); err != nil {
+			return err
+		}
+		w.batch.Reset()
+	}
+	for _, t := range w.tables {
+		t.committed()
+	}
+	return nil
+}
+
+// A batch without an index cannot fail to take a key.
+
+func (w *writer) set(key, value []byte) {
+	_ = w.batch.Set(key, value, nil)
+	w.keyBuffer, w.valueBuffer = key[:0], value[:0]
+}
+
+func (w *writer) delete(key []byte) {
+	_ = w.batch.Delete(key, nil)
+	w.keyBuffer = key[:0]
+}
