@@ -1,0 +1,63 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/afresh-retry/afresh"
+)
+
+// MaxPage is the most tasks or groups in one answer.
+const MaxPage = 10_000
+
+// maxPageBytes ends a page early, once its payloads add up to this.
+const maxPageBytes = 16 << 20
+
+func (c *call) filter() (afresh.Filter, error) {
+	since, err := parseSince(c.query.Get("since"))
+	if c.fault != nil {
+		err = c.fault
+	}
+	return afresh.Filter{
+		State: afresh.State(strings.ToLower(c.query.Get("state"))),
+		Error: c.query.Get("error"), Since: since, After: c.query.Get("cursor"),
+	}, err
+}
+
+func list(c *call) error {
+	limit, payloads := c.number("limit", 100, MaxPage), c.flag("payloads")
+	key, cause := c.query.Get("key"), c.query.Get("cause")
+	filter, err := c.filter()
+	if err != nil {
+		return err
+	}
+	page, size, cursor := Page{Tasks: []Task{}}, 0, ""
+	for info, err := range c.job.List(c.r.Context(), filter) {
+		if err != nil {
+			return err
+		}
+		if !strings.Contains(info.Key, key) || cause != "" && causeOf(info) != cause {
+			continue
+		}
+		if len(page.Tasks) == limit || size >= maxPageBytes {
+			page.More, page.Cursor = true, cursor
+			break
+		}
+		if cursor = info.Cursor; !payloads {
+			page.Tasks = append(page.Tasks, briefTask(info))
+			continue
+		}
+		// A store lists tasks without their payloads.
+		if cursor != "" {
+			if info, err = c.job.Get(c.r.Context(), info.Key); errors.Is(err, afresh.ErrNotFound) {
+				continue
+			} else if err != nil {
+				return err
+			}
+		}
+		page.Tasks = append(page.Tasks, wholeTask(info))
+		size += len(info.Payload) + len(info.Outcome.Answer)
+	}
+	return c.reply(http.StatusOK, page)
+}
