@@ -16,7 +16,7 @@ import (
 )
 
 // An AddOption changes one call of [Job.Add].
-type AddOption func(*addition)
+type AddOption func(addition) addition
 
 type addition struct {
 	delay      time.Duration
@@ -25,20 +25,31 @@ type addition struct {
 }
 
 // WithDelay holds the first attempt back. A poll waits the longer of this and its first wait.
-func WithDelay(d time.Duration) AddOption { return func(a *addition) { a.delay = d } }
+func WithDelay(d time.Duration) AddOption {
+	return func(a addition) addition {
+		a.delay = d
+		return a
+	}
+}
 
 // WithAttributes sends attributes with the payload. One without a type is a String.
 func WithAttributes(attributes Attributes) AddOption {
-	return func(a *addition) {
+	return func(a addition) addition {
 		a.attributes = make(Attributes, len(attributes))
 		for name, attr := range attributes {
 			a.attributes[name] = Attribute{Type: cmp.Or(attr.Type, "String"), Value: attr.Value}
 		}
+		return a
 	}
 }
 
 // WithGroup puts the task behind the others of its group, on a FIFO queue. By default each task is its own group.
-func WithGroup(group string) AddOption { return func(a *addition) { a.group = group } }
+func WithGroup(group string) AddOption {
+	return func(a addition) addition {
+		a.group = group
+		return a
+	}
+}
 
 // NewKey returns a unique key. Later ones sort later.
 func NewKey() string {
@@ -47,16 +58,16 @@ func NewKey() string {
 }
 
 func (e *Engine) add(ctx context.Context, key string, body []byte, options []AddOption) error {
-	t, err := e.newTask(ctx, key, body, options)
-	if err != nil {
+	t := record{key: key, body: body}
+	if err := e.prepare(ctx, &t, options); err != nil {
 		return err
 	}
 	// A broker's message is sent before the ledger is written, so look first: a repeated Add then sends nothing.
 	for look := e.fenced(); ; look = true {
-		next, base := t, uint64(0)
+		next := t
 		if look {
-			present, _, err := e.lookUp(ctx, t.key)
-			switch {
+			var present record
+			switch _, err := e.lookUp(ctx, t.key, &present); {
 			case errors.Is(err, ErrNotFound):
 			case err != nil:
 				return err
@@ -65,66 +76,63 @@ func (e *Engine) add(ctx context.Context, key string, body []byte, options []Add
 			case !present.awaitingAdd:
 				return ErrExists
 			default:
-				next, base = e.policy.joined(t, present, time.Now()), present.revision
+				e.policy.join(&next, &present, time.Now())
+				next.revision = present.revision
 			}
 		}
-		if _, err := e.write(ctx, next, change{base: base, urgent: true}); !errors.Is(err, ErrStale) {
+		if err := e.write(ctx, &next, change{urgent: true}); !errors.Is(err, ErrStale) {
 			return err
 		}
 	}
 }
 
-func (e *Engine) newTask(ctx context.Context, key string, body []byte, options []AddOption) (record, error) {
+// prepare makes a new task of a key and a body.
+func (e *Engine) prepare(ctx context.Context, t *record, options []AddOption) error {
 	var a addition
 	for _, option := range options {
-		option(&a)
+		a = option(a)
 	}
-	if err := e.checkAddition(body, a); err != nil {
-		return record{}, err
+	if err := e.checkAddition(t.body, a); err != nil {
+		return err
 	}
 	now := time.Now()
-	t := record{
-		key: key, origin: newToken(), added: now, started: now, due: now.Add(a.delay),
-		group: a.group, body: body, attributes: a.attributes,
-	}
+	t.origin, t.added, t.started, t.due = newToken(), now, now, now.Add(a.delay)
+	t.group, t.attributes = a.group, a.attributes
 	if e.policy.poll || e.handlers.attempt != nil {
-		t = e.policy.plan(t, rand.Float64())
+		e.policy.plan(t, rand.Float64())
 	}
 	if e.outlivesMessage(t, now) {
-		return t, fmt.Errorf("%w delay: the FIFO queue would delete the task first, after %s", ErrInvalid, FormatDuration(e.traits.Retention))
+		return fmt.Errorf("%w delay: the FIFO queue would delete the task first, after %s", ErrInvalid, FormatDuration(e.traits.Retention))
 	}
 	for _, hooks := range e.options.Hooks {
 		if hooks.Trace != nil && t.trace == "" {
 			t.trace = cut(hooks.Trace(ctx), maxTrace)
 		}
 	}
-	return e.named(t, "")
+	return e.name(t, "")
 }
 
-// named gives a task its key, if it has none, and checks that the ledger can hold the task.
-func (e *Engine) named(t record, id string) (record, error) {
+// name gives a task its key, if it has none, and checks that the ledger can hold the task.
+func (e *Engine) name(t *record, id string) error {
 	switch {
 	case t.key != "":
 	case e.handlers.key != nil:
 		var err error
 		if t.key, err = e.handlers.key(e.task(t, 0)); err != nil {
-			return t, fmt.Errorf("%w payload: it gives no key: %w", ErrInvalid, err)
+			return fmt.Errorf("%w payload: it gives no key: %w", ErrInvalid, err)
 		}
 	case id != "":
 		t.key = id
 	default:
 		t.key = NewKey()
 	}
-	if err := checkKey(t.key); err != nil {
-		return t, err
-	}
-	if e.ledger == nil || e.ledger.MaxEntry() == 0 {
-		return t, nil
+	if err := checkKey(t.key); err != nil || e.ledger == nil || e.ledger.MaxEntry() == 0 {
+		return err
 	}
 	if over := t.message().Size() + fullGrowth - e.ledger.MaxEntry(); over > 0 {
-		return t, fmt.Errorf("the payload is %w: %d bytes, and with this ledger the limit is %d", ErrTooLarge, len(t.body), len(t.body)-over)
+		return fmt.Errorf("the payload is %w: %d bytes, and with this ledger the limit is %d", ErrTooLarge, len(t.body), len(t.body)-over)
 	}
-	return t, nil
+	return nil
 }
 
 func checkKey(key string) error {
@@ -162,7 +170,7 @@ func (e *Engine) checkAddition(body []byte, a addition) error {
 }
 
 // outlivesMessage reports whether a task that waits in place would be deleted by the broker before it is due.
-func (e *Engine) outlivesMessage(t record, sent time.Time) bool {
+func (e *Engine) outlivesMessage(t *record, sent time.Time) bool {
 	retention := e.traits.Retention
 	return e.traits.Ordered && retention > 0 && t.unfinished() && t.due.Sub(sent) > retention-retention/20
 }

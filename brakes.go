@@ -121,7 +121,7 @@ func (b *brakes) admit(now time.Time, callback bool) time.Duration {
 }
 
 // learn takes in how an attempt ended, and reports whether that opened the breaker.
-func (b *brakes) learn(r report) (opened bool) {
+func (b *brakes) learn(r *report) (opened bool) {
 	if r.Callback || !r.hold && b.breaker.Failures == 0 {
 		return false
 	}

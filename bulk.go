@@ -29,16 +29,17 @@ type Selection struct {
 // Like Drop and Retry, it returns how many tasks it acted on, also with an error. A key that is unknown or in another
 // state does not stop the rest, and is reported with [ErrNotFound] or [ErrConflict].
 func (e *Engine) Replay(ctx context.Context, s Selection) (int, error) {
-	return e.bulk(ctx, s, action{name: "replay", from: Dead, step: record.replayed, resend: true})
+	return e.bulk(ctx, s, action{name: "replay", from: Dead, step: (*record).replay, resend: true})
 }
 
 // Drop gives up on dead letters. With a ledger each becomes cancelled, or keeps the verdict whose callback died.
 func (e *Engine) Drop(ctx context.Context, s Selection) (int, error) {
-	return e.bulk(ctx, s, action{name: "drop", from: Dead, step: func(t record, now time.Time) record {
+	return e.bulk(ctx, s, action{name: "drop", from: Dead, step: func(t *record, now time.Time) {
 		if t.outcome.Verdict == "" {
 			t.outcome.Verdict = Cancelled
 		}
-		return e.policy.finish(t.noting(Attempt{Started: now, Result: ResultDropped}), now)
+		t.note(Attempt{Started: now, Result: ResultDropped})
+		e.policy.finish(t, now)
 	}})
 }
 
@@ -48,11 +49,11 @@ func (e *Engine) Retry(ctx context.Context, s Selection) (int, error) {
 	if e.traits.Ordered {
 		return 0, e.failed("retry", "", fmt.Errorf("%w: a FIFO queue cannot release a waiting message: resolve or cancel the task", errors.ErrUnsupported))
 	}
-	return e.bulk(ctx, s, action{name: "retry", from: Waiting, step: func(t record, now time.Time) record {
+	return e.bulk(ctx, s, action{name: "retry", from: Waiting, step: func(t *record, now time.Time) {
 		if t.planned = true; now.Before(t.due) {
 			t.due = now
 		}
-		return unclaimed(t)
+		t.unclaim()
 	}})
 }
 
@@ -60,7 +61,7 @@ func (e *Engine) Retry(ctx context.Context, s Selection) (int, error) {
 type action struct {
 	name   string
 	from   State
-	step   func(record, time.Time) record
+	step   func(*record, time.Time)
 	resend bool // a dead letter that is no task goes back to the queue
 }
 
@@ -117,21 +118,22 @@ func (w *sweep) refuse(key string, err error) {
 // apply acts on one key in the ledger.
 func (w *sweep) apply(ctx context.Context, key string) error {
 	wrote := false
-	err := w.update(ctx, key, func(t record, found, running bool, now time.Time) (record, error) {
+	err := w.update(ctx, key, func(t *record, found, running bool, now time.Time) error {
 		switch state := t.info(running).State; {
 		case !found:
-			return t, ErrNotFound
+			return ErrNotFound
 		case wrote && w.from == Dead && t.phase != dead:
-			return t, errUnchanged // a worker took the message, and moved on, before the ledger was written
+			return errUnchanged // a worker took the message, and moved on, before the ledger was written
 		case w.from == Dead && t.phase != dead, w.from == Waiting && (!t.unfinished() || running):
-			return t, fmt.Errorf("%w: the task is %s, not %s", ErrConflict, state, w.from)
+			return fmt.Errorf("%w: the task is %s, not %s", ErrConflict, state, w.from)
 		case len(w.Keys) == 0 && t.updated().After(w.began):
-			return t, ErrConflict // it has run since this call began, perhaps because of it
+			return ErrConflict // it has run since this call began, perhaps because of it
 		case w.DryRun:
-			return t, errUnchanged
+			return errUnchanged
 		}
 		wrote = true
-		return w.step(t, now), nil
+		w.step(t, now)
+		return nil
 	})
 	switch {
 	case err == nil:
@@ -199,12 +201,13 @@ func (w *sweep) overDeadLetters(ctx context.Context) error {
 }
 
 func (w *sweep) applyToLetter(ctx context.Context, letter *deadLetter) (err error) {
-	t := letter.task
+	t := &letter.task
 	switch {
 	case t.inLedger:
 		return w.apply(ctx, t.key)
 	case !letter.bare && !t.stray:
-		_, err = w.write(ctx, w.step(t, time.Now()), change{})
+		w.step(t, time.Now())
+		err = w.write(ctx, t, change{})
 	case w.resend:
 		m := letter.Message
 		if m.Dead = false; t.stray {

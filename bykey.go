@@ -13,7 +13,8 @@ func (e *Engine) Get(ctx context.Context, key string) (Info, error) {
 	if err := e.checkByKey(key); err != nil {
 		return Info{}, e.failed("get", key, err)
 	}
-	t, held, err := e.lookUp(ctx, key)
+	var t record
+	held, err := e.lookUp(ctx, key, &t)
 	if err != nil {
 		return Info{}, e.failed("get", key, err)
 	}
@@ -32,21 +33,23 @@ func (e *Engine) Resolve(ctx context.Context, key string, answer Answer) error {
 	}
 	outcome := newOutcome(answer.Verdict, Resolved, answer.Text)
 	var standing State
-	err := e.update(ctx, key, func(t record, found, _ bool, now time.Time) (record, error) {
+	err := e.update(ctx, key, func(t *record, found, _ bool, now time.Time) error {
 		switch standing = t.outcome.Verdict; standing {
 		case answer.Verdict:
-			return t, errUnchanged
+			return errUnchanged
 		case "":
 		default:
-			return t.noting(Attempt{Started: now, Result: ResultContradicted, Note: "refused a resolve as " + string(answer.Verdict)}), errOnlyNoted
+			t.note(Attempt{Started: now, Result: ResultContradicted, Note: "refused a resolve as " + string(answer.Verdict)})
+			return errOnlyNoted
 		}
-		t = t.noting(Attempt{Started: now, Result: ResultResolved, Note: answer.Text})
-		if !found {
+		t.note(Attempt{Started: now, Result: ResultResolved, Note: answer.Text})
+		if found {
+			e.policy.conclude(t, outcome, now)
+		} else {
 			t.key, t.added, t.outcome, t.awaitingAdd = key, now, outcome, true
-			return e.policy.finish(t, now), nil
+			e.policy.finish(t, now)
 		}
-		t.planned = true
-		return e.policy.decided(t, outcome, now), nil
+		return nil
 	})
 	if err == nil && standing != "" && standing != answer.Verdict {
 		e.options.Logger.Warn("a resolve contradicts the verdict", "key", key, "verdict", standing, "refused", answer.Verdict)
@@ -58,22 +61,23 @@ func (e *Engine) Resolve(ctx context.Context, key string, answer Answer) error {
 // Cancel ends a task without a callback. A handler that is running in this process has its context cancelled.
 // A task that has another verdict is refused with [ErrConflict].
 func (e *Engine) Cancel(ctx context.Context, key string) error {
-	return e.failed("cancel", key, e.update(ctx, key, func(t record, found, _ bool, now time.Time) (record, error) {
+	return e.failed("cancel", key, e.update(ctx, key, func(t *record, found, _ bool, now time.Time) error {
 		switch {
 		case !found:
-			return t, ErrNotFound
+			return ErrNotFound
 		case t.outcome.Verdict == Cancelled:
-			return t, errUnchanged
+			return errUnchanged
 		case t.outcome.Verdict != "":
-			return t, fmt.Errorf("%w: the verdict is already %s", ErrConflict, t.outcome.Verdict)
+			return fmt.Errorf("%w: the verdict is already %s", ErrConflict, t.outcome.Verdict)
 		}
-		t = t.noting(Attempt{Started: now, Result: ResultCancelled})
-		return e.policy.decided(t, Outcome{Verdict: Cancelled}, now), nil
+		t.note(Attempt{Started: now, Result: ResultCancelled})
+		e.policy.conclude(t, Outcome{Verdict: Cancelled}, now)
+		return nil
 	}))
 }
 
-// An edit returns a task's next record. It may be called again, if another write comes first.
-type edit func(t record, found, running bool, now time.Time) (record, error)
+// An edit changes a task. It may be called again, if another write comes first.
+type edit func(t *record, found, running bool, now time.Time) error
 
 // An edit returns these to steer update.
 var (
@@ -87,15 +91,16 @@ func (e *Engine) update(ctx context.Context, key string, apply edit) error {
 		return err
 	}
 	for {
-		t, held, err := e.lookUp(ctx, key)
+		var t record
+		held, err := e.lookUp(ctx, key, &t)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
 		if e.fenced() && t.unfinished() {
 			t.outstanding = later(t.outstanding, t.due)
 		}
-		now := time.Now()
-		next, err := apply(t, err == nil, held || now.Before(t.lease), now)
+		now, overtaken := time.Now(), t.token
+		err = apply(&t, err == nil, held || now.Before(t.lease), now)
 		noted := errors.Is(err, errOnlyNoted)
 		switch {
 		case errors.Is(err, errUnchanged):
@@ -103,9 +108,9 @@ func (e *Engine) update(ctx context.Context, key string, apply edit) error {
 		case err != nil && !noted:
 			return err
 		}
-		_, err = e.write(ctx, next, change{base: t.revision, inPlace: noted, urgent: true, overtake: next.phase == calling})
+		err = e.write(ctx, &t, change{inPlace: noted, urgent: true, overtake: t.outcome.Reason == Resolved})
 		if err == nil && !noted {
-			e.runs.stop(t.token)
+			e.runs.stop(overtaken)
 		}
 		if !errors.Is(err, ErrStale) {
 			return err

@@ -66,20 +66,20 @@ func (e *Engine) scanDead(ctx context.Context, visit func(*deadLetter) bool) err
 // openDead reads a dead letter. show is false for a copy that does not, or not yet, stand for a dead task.
 func (e *Engine) openDead(ctx context.Context, d Delivery) (letter *deadLetter, show bool, err error) {
 	letter = &deadLetter{Delivery: d}
-	t, err := decodeRecord(d.Message)
+	t := &letter.task
 	switch {
-	case err != nil || t.phase != dead:
+	case t.decode(&d.Message) != nil || t.phase != dead:
 		letter.bare = true
-		cause := "dead-lettered unchanged: the message has no room for afresh's state, or the broker moved it here"
-		if t, err = e.read(d); err != nil {
-			cause = "dead-lettered unchanged: " + err.Error()
-			t, t.key = foreign(d)
+		cause := "the message has no room for afresh's state, or the broker moved it here"
+		if err := e.read(&d, t); err != nil {
+			cause = err.Error()
+			t.key = t.adopt(&d)
 		}
-		t = t.killed(cause, d.Sent)
+		t.kill("dead-lettered unchanged: "+cause, d.Sent)
 	case e.ledger != nil && !t.stray:
 		based := t.base != 0
-		var place standing
-		if t, place, err = e.fence(ctx, t); err != nil {
+		place, err := e.fence(ctx, t)
+		if err != nil {
 			return letter, false, err
 		}
 		if place == superseded || t.phase != dead && place == live {
@@ -90,7 +90,7 @@ func (e *Engine) openDead(ctx context.Context, d Delivery) (letter *deadLetter, 
 			return letter, false, nil
 		}
 	}
-	letter.task, letter.info = t, t.info(false).detached()
+	letter.info = t.info(false).detached()
 	if e.traits.DeadRetention > 0 && !d.Sent.IsZero() {
 		letter.info.Expires = d.Sent.Add(e.traits.DeadRetention)
 	}

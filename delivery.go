@@ -12,10 +12,12 @@ import (
 // A holding is one delivery in a worker's hands. This file follows it from Receive to its handler.
 type holding struct {
 	*worker
-	Delivery
+	*Delivery
 	stage stage
-	// received is the task as the message has it, which in a ledger may since have changed.
-	received record
+	// t is the task as it is stored, or as its first write will store it. next is the write in progress.
+	t, next record
+	run     run
+	report  report // of the latest run
 }
 
 // A fate is what became of a delivery.
@@ -30,82 +32,88 @@ const (
 // nearlyDue is the longest that a worker waits with a task in hand, which is cheaper than parking it again.
 const nearlyDue = time.Second
 
+func (h *holding) reach(s stage) { h.load.move(&h.stage, s) }
+
 func (h *holding) work() fate {
-	var err error
-	if h.received, err = h.read(h.Delivery); err != nil {
-		return h.bury(err)
-	}
-	// A hop needs no ledger.
-	if h.received.planned && !h.await(h.received.due) {
-		return h.park(time.Until(h.received.due))
-	}
 	for {
-		if f := h.examine(h.received); f != again {
+		if f := h.examine(); f != again {
 			return f
 		}
 	}
 }
 
 // examine decides whether the task is to run now.
-func (h *holding) examine(t record) fate {
+func (h *holding) examine() fate {
+	t := &h.t
+	if err := h.read(h.Delivery, t); err != nil {
+		return h.bury(err)
+	}
+	// A hop needs no ledger.
+	if t.planned && !h.await(t.due) {
+		return h.park(time.Until(t.due))
+	}
 	interrupted := h.Redeliveries > 0
 	if h.fenced() {
-		var place standing
-		err := h.persist(h.stop, "read the ledger", func() (err error) {
-			t, place, err = h.fence(h.storing, h.received)
-			return err
-		})
-		switch {
-		case err != nil:
-			return h.release(0)
-		case place == superseded:
-			return h.ack()
-		case place == forgotten:
-			return h.bury(errors.New("the ledger has no entry for this task: check that every worker names the same ledger"))
-		case place == live && !t.unfinished():
-			return h.ack()
-		case time.Now().Before(t.lease):
-			// This may be the very message that the lease's holder has, so it must not be dropped.
-			return h.park(time.Until(t.lease))
+		if f, passed := h.passFence(); !passed {
+			return f
 		}
 		interrupted = !t.lease.IsZero()
 	}
 	if !t.planned {
-		t = h.plan(t)
 		// A key that was just generated must be stored before the first attempt, or a crash would change it.
-		if t.due.After(time.Now()) || len(h.State) == 0 && h.ID == "" {
-			return h.settle(t, unchanged)
+		if h.plan(); t.due.After(time.Now()) || len(h.State) == 0 && h.ID == "" {
+			return h.settle(unchanged)
 		}
 	}
 	switch {
 	case !t.unfinished():
-		return h.settle(t, unchanged)
+		return h.settle(unchanged)
 	case !h.await(t.due):
 		return h.park(time.Until(t.due))
 	case interrupted:
-		return h.recordInterruption(t)
+		return h.recordInterruption()
 	}
-	return h.start(t)
+	return h.start()
 }
 
-func unchanged(t record) record { return t }
+func unchanged(*record) {}
 
-// read returns the task that a message stands for. An error means that it cannot become one.
-func (e *Engine) read(d Delivery) (record, error) {
+// passFence ends the delivery, unless the ledger says that it stands for a task which nobody else is working.
+func (h *holding) passFence() (f fate, passed bool) {
+	var place standing
+	err := h.until(h.stop).try("read the ledger", func() (err error) {
+		place, err = h.fence(h.storing, &h.t)
+		return err
+	})
+	switch {
+	case err != nil:
+		return h.release(0), false
+	case place == superseded, place == live && !h.t.unfinished():
+		return h.ack(), false
+	case place == forgotten:
+		return h.bury(errors.New("the ledger has no entry for this task: check that every worker names the same ledger")), false
+	case time.Now().Before(h.t.lease):
+		// This may be the very message that the lease's holder has, so it must not be dropped.
+		return h.park(time.Until(h.t.lease)), false
+	}
+	return 0, true
+}
+
+// read fills t with the task that a message stands for. An error means that it cannot become one.
+func (e *Engine) read(d *Delivery, t *record) error {
 	if len(d.State) > 0 {
-		return decodeRecord(d.Message)
+		return t.decode(&d.Message)
 	}
 	if _, taken := d.Attributes[StateAttribute]; taken {
-		return record{}, errors.New("the message's afresh attribute is damaged, or from a newer afresh")
+		return errors.New("the message's afresh attribute is damaged, or from a newer afresh")
 	}
-	t, id := foreign(d)
-	return e.named(t, id)
+	return e.name(t, t.adopt(d))
 }
 
-// foreign makes a record, still without a key, of another producer's message. It also returns the message's best id.
-func foreign(d Delivery) (record, string) {
+// adopt makes t a record of another producer's message, still without a key, and returns the message's best id.
+func (t *record) adopt(d *Delivery) (id string) {
 	now := time.Now()
-	t := record{token: newToken(), added: now, due: now, group: d.Group, body: d.Body, attributes: d.Attributes, native: d.Native}
+	*t = record{token: newToken(), added: now, due: now, group: d.Group, body: d.Body, attributes: d.Attributes, native: d.Native}
 	if !d.Sent.IsZero() && d.Sent.Before(now) {
 		t.added = d.Sent
 	}
@@ -117,57 +125,59 @@ func foreign(d Delivery) (record, string) {
 	t.origin, t.started = t.token, t.added
 	if c, ok := unwrap(d.Body); ok {
 		t.wrapped = true
-		return t, cmp.Or(c.sns.MessageID, d.ID)
+		return cmp.Or(c.sns.MessageID, d.ID)
 	}
-	return t, d.ID
+	return d.ID
 }
 
 // plan works out the first wait of a task whose producer did not know the job.
-func (h *holding) plan(t record) record {
-	t = h.policy.plan(t, rand.Float64())
-	if h.handlers.firstWait == nil || t.phase != attempting {
-		return t
+func (h *holding) plan() {
+	t := &h.t
+	if h.policy.plan(t, rand.Float64()); h.handlers.firstWait == nil || t.phase != attempting {
+		return
 	}
 	now := time.Now()
-	wait, err := h.handlers.firstWait(h.task(t, 0))
-	if err != nil {
-		return h.policy.after(t, report{Attempt: Attempt{Started: now, Result: ResultRejected, Note: err.Error()}})
+	if wait, err := h.handlers.firstWait(h.task(t, 0)); err != nil {
+		h.policy.after(t, rejection(err, now))
+	} else {
+		t.due = later(t.due, now.Add(min(wait, MaxWait)))
 	}
-	t.due = later(t.due, now.Add(min(wait, MaxWait)))
-	return t
+}
+
+func rejection(cause error, now time.Time) *report {
+	return &report{Attempt: Attempt{Started: now, Result: ResultRejected, Note: cause.Error()}}
 }
 
 // await waits for a time that is at most a moment away, and reports whether that time has come.
 func (h *holding) await(due time.Time) bool {
 	for wait := time.Until(due); wait > 0; wait = time.Until(due) {
-		h.load.move(&h.stage, settling)
-		if wait > nearlyDue || !sleep(h.stop, wait) {
+		if h.reach(settling); wait > nearlyDue || !sleep(h.stop, wait) {
 			return false
 		}
 	}
-	h.load.move(&h.stage, queued)
+	h.reach(queued)
 	return true
 }
 
 // recordInterruption stores that the last run never ended, before the task gets another chance to crash its worker.
-func (h *holding) recordInterruption(t record) fate {
-	line := t.nextRun(time.Now())
-	line.Result = ResultInterrupted
-	note := func(t record) record { return h.policy.after(t, report{Attempt: line}) }
-	h.load.move(&h.stage, settling)
-	next, err := h.advance(t, note, false)
+func (h *holding) recordInterruption() fate {
+	r := report{Attempt: h.t.nextRun(time.Now())}
+	r.Result = ResultInterrupted
+	h.reach(settling)
+	err := h.advance(func(t *record) { h.policy.after(t, &r) }, false)
 	// A message with no room for state cannot keep the count, so the broker's count has to do.
 	if errors.Is(err, ErrTooLarge) && h.ledger == nil && h.Redeliveries < 2*maxInterrupted {
-		return h.start(t)
+		return h.start()
 	}
-	return h.conclude(next, err)
+	return h.letGo(err)
 }
 
 // start runs the task, if the worker's limits and the job's brakes let it.
-func (h *holding) start(t record) fate {
-	r := h.runs.begin(t.token)
-	defer h.runs.end(r)
-	if t.interrupted >= suspectAfter {
+func (h *holding) start() fate {
+	h.runs.begin(&h.run, h.t.token)
+	defer h.runs.end(&h.run)
+	suspect := h.t.interrupted >= suspectAfter
+	if suspect {
 		if !h.load.enterAlone(h.stop) {
 			if h.mode == forever {
 				h.brakes.hold(100 * time.Millisecond) // or it would be received again at once
@@ -175,38 +185,32 @@ func (h *holding) start(t record) fate {
 			return h.park(0)
 		}
 		defer h.load.leaveAlone()
-		return h.startInSlot(t, r, func() {})
 	}
-	if !h.load.enter(h.stop) {
+	if !h.load.enter(h.stop, suspect) {
 		return h.park(0)
 	}
-	return h.startInSlot(t, r, h.load.leave)
-}
-
-func (h *holding) startInSlot(t record, r *run, leave func()) fate {
-	if wait, braked := h.braked(t); braked {
-		leave()
+	if wait, braked := h.braked(); braked {
+		h.load.leave()
 		return h.park(wait)
 	}
-	h.load.move(&h.stage, started)
-	t, last, err := h.runTask(t, r)
-	leave()
-	if err != nil {
-		return h.conclude(t, err)
+	h.reach(started)
+	last, err := h.runTask()
+	if h.load.leave(); err != nil {
+		return h.letGo(err)
 	}
-	return h.settle(t, last)
+	return h.settle(func(t *record) { h.afterRun(t, last) })
 }
 
 // braked waits for the job's rate, and reports whether the task must be put off, and for how long.
-func (h *holding) braked(t record) (time.Duration, bool) {
-	if limiter := h.brakes.limiter; limiter != nil && t.phase == attempting && h.stop.Err() == nil {
+func (h *holding) braked() (time.Duration, bool) {
+	if limiter := h.brakes.limiter; limiter != nil && h.t.phase == attempting && h.stop.Err() == nil {
 		if turn := limiter.Reserve(); !sleep(h.stop, turn.Delay()) {
 			wait := turn.Delay()
 			turn.Cancel()
 			return h.putOff(wait), true
 		}
 	}
-	wait := h.brakes.admit(time.Now(), t.phase == calling)
+	wait := h.brakes.admit(time.Now(), h.t.phase == calling)
 	return h.putOff(wait), wait > 0 || h.stop.Err() != nil
 }
 

@@ -100,8 +100,8 @@ func (e *Engine) listStore(ctx context.Context, f Filter, yield func(Info) bool)
 			if f.State != "" && listed.Status != f.State {
 				continue
 			}
-			t, err := decodeRecord(listed.Message)
-			if err != nil {
+			var t record
+			if err := t.decode(&listed.Message); err != nil {
 				return err
 			}
 			if info := t.info(listed.Status == Running); f.matches(info) {

@@ -134,8 +134,8 @@ func (l *load) signal() {
 	}
 }
 
-// enter takes a handler's slot. It reports false if ctx ends first, or if a suspect has the worker to itself.
-func (l *load) enter(ctx context.Context) bool {
+// enter takes a handler's slot. It reports false if ctx ends first, or if another task, a suspect, has the worker to itself.
+func (l *load) enter(ctx context.Context, suspect bool) bool {
 	select {
 	case l.slots <- struct{}{}:
 	default:
@@ -147,10 +147,11 @@ func (l *load) enter(ctx context.Context) bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.alone {
-		<-l.slots
+	if l.alone && !suspect {
+		l.leave()
+		return false
 	}
-	return !l.alone
+	return true
 }
 
 func (l *load) leave() { <-l.slots }

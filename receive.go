@@ -58,7 +58,7 @@ func (w *worker) receive() {
 func (w *worker) fetch(limit int) int {
 	var deliveries []Delivery
 	// An error is already logged or reported, and leaves nothing to dispatch.
-	_ = w.persist(w.stop, "receive", func() (err error) {
+	_ = w.until(w.stop).try("receive", func() (err error) {
 		deliveries, err = w.queue.Receive(w.stop, limit, w.mode == forever)
 		if w.stop.Err() != nil {
 			return nil
@@ -78,7 +78,7 @@ func (w *worker) unfetch() {
 // refreshPause runs only when there is work or a brake, so an idle job costs no ledger reads.
 func (w *worker) refreshPause() {
 	// An error is already logged or reported, and has stopped the worker.
-	_ = w.persist(w.stop, "read the ledger", func() error { return w.brakes.refresh(w.stop, pauseRefresh) })
+	_ = w.until(w.stop).try("read the ledger", func() error { return w.brakes.refresh(w.stop, pauseRefresh) })
 }
 
 // dispatch starts work on deliveries: each by itself or, on an ordered queue, each group's in turn.
@@ -89,9 +89,10 @@ func (w *worker) dispatch(deliveries []Delivery) {
 	w.refreshPause()
 	chains := make([][]Delivery, 0, len(deliveries))
 	groups := map[string]int{}
-	for i, d := range deliveries {
+	for i := range deliveries {
+		d := &deliveries[i]
 		if at, ok := groups[d.Group]; ok {
-			chains[at] = append(chains[at], d)
+			chains[at] = append(chains[at], *d)
 			continue
 		}
 		if w.traits.Ordered {
@@ -106,8 +107,9 @@ func (w *worker) dispatch(deliveries []Delivery) {
 		default:
 			// The goroutine stays for more, because growing a new one's stack costs as much as a quick task.
 			w.tasks.Go(func() {
-				for more := true; more; chain, more = <-w.idle {
-					w.workChain(chain)
+				h := &holding{worker: w}
+				for chain, more := chain, true; more; chain, more = <-w.idle {
+					h.workChain(chain)
 				}
 			})
 		}
@@ -115,16 +117,17 @@ func (w *worker) dispatch(deliveries []Delivery) {
 }
 
 // workChain works deliveries in order. Once one stays in the queue, those behind it are given back unopened.
-func (w *worker) workChain(chain []Delivery) {
-	h := holding{worker: w, stage: queued}
+func (h *holding) workChain(chain []Delivery) {
+	h.stage = queued
 	blocked := false
-	for _, h.Delivery = range chain {
-		if blocked {
+	for i := range chain {
+		if h.Delivery = &chain[i]; blocked {
 			h.release(0)
 			continue
 		}
-		w.load.move(&h.stage, queued)
+		h.reach(queued)
 		blocked = h.work() != removed
 	}
-	w.load.move(&h.stage, gone)
+	h.reach(gone)
+	*h = holding{worker: h.worker} // an idle goroutine must not keep a payload alive
 }

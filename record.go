@@ -20,7 +20,7 @@ const (
 )
 
 // A record is all that afresh knows of a task. It is the same in a message, a ledger and the embedded store.
-// Records are values: a change makes a new one.
+// Copies share its slices and its map, so a change replaces those and never alters them.
 type record struct {
 	key   string
 	phase phase
@@ -91,37 +91,31 @@ func newOutcome(verdict State, reason Reason, answer string) Outcome {
 	return Outcome{Verdict: verdict, Reason: reason, Answer: cut(answer, MaxAnswer), Truncated: len(answer) > MaxAnswer}
 }
 
-// noting adds a line to the history, which keeps the first and the latest ones.
-func (t record) noting(line Attempt) record {
+// note adds a line to the history, which keeps the first and the latest ones.
+func (t *record) note(line Attempt) {
 	line.Note = cut(line.Note, maxNote)
 	if len(t.history) < firstLines+latestLines {
-		t.history = append(slices.Clip(t.history), line)
-		return t
+		t.history = slices.Concat(t.history, []Attempt{line})
+		return
 	}
 	t.history = slices.Concat(t.history[:firstLines], t.history[firstLines+1:], []Attempt{line})
 	t.omitted++
-	return t
 }
 
-// slim gives up detail, for a message that would otherwise be too large.
-func (t record) slim() record {
+// slim returns a copy with less detail, for a message that would otherwise be too large.
+func (t *record) slim() *record {
 	const short = 160
-	t.history, t.omitted = nil, t.omitted+len(t.history)
-	t.cause = cut(t.cause, short)
-	t.outcome.Truncated = t.outcome.Truncated || len(t.outcome.Answer) > short
-	t.outcome.Answer = cut(t.outcome.Answer, short)
-	return t
+	s := *t
+	s.history, s.omitted = nil, t.omitted+len(t.history)
+	s.cause = cut(t.cause, short)
+	s.outcome.Truncated = t.outcome.Truncated || len(t.outcome.Answer) > short
+	s.outcome.Answer = cut(t.outcome.Answer, short)
+	return &s
 }
 
-// carrying gives t the payload of another record.
-func (t record) carrying(from record) record {
-	t.body, t.attributes, t.native, t.bodiless = from.body, from.attributes, from.native, false
-	return t
-}
+func (t *record) unfinished() bool { return t.phase == attempting || t.phase == calling }
 
-func (t record) unfinished() bool { return t.phase == attempting || t.phase == calling }
-
-func (t record) content() content {
+func (t *record) content() content {
 	if t.wrapped {
 		if c, ok := unwrap(t.body); ok {
 			return c
@@ -130,14 +124,14 @@ func (t record) content() content {
 	return content{payload: t.body, attributes: t.attributes}
 }
 
-func (t record) message() Message {
+func (t *record) message() Message {
 	return Message{
 		ID: tokenID(t.token), Body: t.body, Attributes: t.attributes, State: t.encode(), Native: t.native,
 		Group: t.group, Due: t.due, Dead: t.phase == dead,
 	}
 }
 
-func (t record) entry() Entry {
+func (t *record) entry() Entry {
 	e := Entry{Message: t.message(), Key: t.key, Revision: t.revision, Status: Waiting}
 	switch t.phase {
 	case dead:
@@ -149,7 +143,7 @@ func (t record) entry() Entry {
 	return e
 }
 
-func (t record) updated() time.Time {
+func (t *record) updated() time.Time {
 	if !t.unfinished() {
 		return t.due
 	}
@@ -160,7 +154,7 @@ func (t record) updated() time.Time {
 }
 
 // info describes the task. held means that a worker is known to have it in hand.
-func (t record) info(held bool) Info {
+func (t *record) info(held bool) Info {
 	c := t.content()
 	info := Info{
 		Key: t.key, State: t.outcome.Verdict, Outcome: t.outcome, CallbackPending: t.phase == calling,

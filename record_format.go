@@ -80,14 +80,15 @@ func (t *record) encode() []byte {
 	return slices.Clone(b)
 }
 
-func decodeRecord(m Message) (record, error) {
+// decode replaces t with the record that a message carries.
+func (t *record) decode(m *Message) error {
+	*t = record{body: m.Body, attributes: m.Attributes, native: m.Native}
 	if len(m.State) == 0 {
-		return record{}, wire.ErrDamaged
+		return wire.ErrDamaged
 	}
 	if m.State[0] != recordFormat {
-		return record{}, fmt.Errorf("the task's state has format %d, and this afresh reads format %d: upgrade afresh", m.State[0], recordFormat)
+		return fmt.Errorf("the task's state has format %d, and this afresh reads format %d: upgrade afresh", m.State[0], recordFormat)
 	}
-	t := record{body: m.Body, attributes: m.Attributes, native: m.Native}
 	r := wire.NewReader(m.State[1:])
 	flags := r.Int()
 	for i, flag := range t.flags() {
@@ -118,5 +119,5 @@ func decodeRecord(m Message) (record, error) {
 			Started: r.Time(), Duration: time.Duration(r.Int()), Note: r.Text(),
 		}
 	}
-	return t, r.Err()
+	return r.Err()
 }

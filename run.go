@@ -57,6 +57,7 @@ type worker struct {
 
 	load  *load
 	idle  chan []Delivery // offers work to a goroutine that has finished its last
+	calls chan *call      // the same, for the goroutines that run handlers
 	tasks sync.WaitGroup
 
 	firstFault sync.Once
@@ -67,7 +68,8 @@ func (e *Engine) work(ctx context.Context, operation string, m mode, feed func(*
 	if e.handlers.attempt == nil {
 		return e.failed(operation, "", errors.New("the job has no handler: set Handle or Check"))
 	}
-	w := &worker{Engine: e, mode: m, overstay: 2 * time.Second, load: newLoad(e.options, e.traits), idle: make(chan []Delivery)}
+	w := &worker{Engine: e, mode: m, overstay: 2 * time.Second, load: newLoad(e.options, e.traits)}
+	w.idle, w.calls = make(chan []Delivery), make(chan *call)
 	finish := w.planShutdown(ctx)
 	feed(w)
 	close(w.idle)
@@ -75,6 +77,7 @@ func (e *Engine) work(ctx context.Context, operation string, m mode, feed func(*
 		w.abort()
 	}
 	w.tasks.Wait()
+	close(w.calls)
 	finish()
 	return e.failed(operation, "", w.fault)
 }
@@ -123,12 +126,21 @@ func (w *worker) planShutdown(ctx context.Context) (finish func()) {
 	}
 }
 
-// persist repeats a call to a back end, with back-off, until it works, is hopeless, or ctx ends.
+// patience is how long calls to a back end are repeated. The zero value tries once.
+type patience struct {
+	worker *worker
+	until  context.Context
+}
+
+func (w *worker) until(ctx context.Context) patience { return patience{w, ctx} }
+
+// try repeats a call, with back-off, until it works, is hopeless, or the patience ends.
 // Only Run goes on for ever. Drain and Process stop after a few tries, and report the fault.
-func (w *worker) persist(ctx context.Context, what string, call func() error) error {
+func (p patience) try(what string, call func() error) error {
+	w, ctx := p.worker, p.until
 	for tries := 1; ; tries++ {
 		err := call()
-		if err == nil || final(err) || errors.Is(err, ErrStale) || errors.Is(err, ErrNotFound) {
+		if err == nil || w == nil || final(err) || errors.Is(err, ErrStale) || errors.Is(err, ErrNotFound) {
 			return err
 		}
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {

@@ -8,49 +8,51 @@ import (
 
 // This file ends a delivery. The next step is always stored before the present one is removed.
 
-// settle stores a task's next step, and lets go of the delivery.
-func (h *holding) settle(t record, step func(record) record) fate {
-	h.load.move(&h.stage, settling)
-	return h.conclude(h.advance(t, step, false))
+// settle stores the task's next step, and lets go of the delivery.
+func (h *holding) settle(step func(*record)) fate {
+	h.reach(settling)
+	return h.letGo(h.advance(step, false))
 }
 
-// advance writes step(t). With keep, or while a task waits on an ordered queue, the delivery still stands for the task.
-func (h *holding) advance(t record, step func(record) record, keep bool) (record, error) {
+// advance applies a step to the task, and writes it. With keep, or while a task waits on an ordered queue,
+// the delivery still stands for the task.
+func (h *holding) advance(step func(*record), keep bool) error {
+	t, next := &h.t, &h.next
 	// Until something has run, there is no result to keep a stopping worker for.
-	patience := h.storing
-	if keep && t.lease.IsZero() && h.fenced() {
-		patience = h.stop
+	unclaimed, patience := h.fenced() && t.lease.IsZero(), h.until(h.storing)
+	if unclaimed {
+		patience = h.until(h.stop)
 	}
-	persist := func(what string, call func() error) error { return h.persist(patience, what, call) }
 	for {
-		next := step(t)
+		*next = *t
+		step(next)
 		if !keep && !h.Sent.IsZero() && h.outlivesMessage(next, h.Sent) {
-			next = next.killed("the FIFO queue would delete the message before its next attempt: lengthen its retention", time.Now())
+			next.kill("the FIFO queue would delete the message before its next attempt: lengthen its retention", time.Now())
 		}
-		inPlace := keep || h.traits.Ordered && next.unfinished()
-		next, err := h.write(h.storing, next, change{base: t.revision, inPlace: inPlace, persist: persist})
-		if !errors.Is(err, ErrStale) {
-			return next, err
+		err := h.write(h.storing, next, change{inPlace: keep || h.traits.Ordered && next.unfinished(), patience: patience})
+		if err == nil {
+			*t = *next
+		}
+		if !errors.Is(err, ErrStale) || unclaimed {
+			return err
 		}
 		// If the task is still this worker's, somebody has only added to its history.
-		var present record
-		if err := persist("read the ledger", func() (err error) {
-			present, _, err = h.Engine.lookUp(h.storing, t.key)
+		switch err := patience.try("read the ledger", func() error {
+			_, err := h.lookUp(h.storing, t.key, next)
 			return err
-		}); err != nil && !errors.Is(err, ErrNotFound) {
-			return next, err
+		}); {
+		case errors.Is(err, ErrNotFound), err == nil && (next.token != t.token || !next.lease.Equal(t.lease)):
+			return ErrStale
+		case err != nil:
+			return err
 		}
-		if present.token != t.token || !present.lease.Equal(t.lease) || h.fenced() && t.lease.IsZero() {
-			return next, ErrStale
-		}
-		t = present
+		*t = *next
 	}
 }
 
-// conclude lets go of the delivery, given how the write of t went.
-func (h *holding) conclude(t record, err error) fate {
-	h.load.move(&h.stage, settling)
-	switch {
+// letGo ends the delivery, given how the last write went.
+func (h *holding) letGo(err error) fate {
+	switch t := &h.t; {
 	case errors.Is(err, ErrStale) && h.store != nil:
 		return removed
 	case errors.Is(err, ErrStale):
@@ -73,13 +75,15 @@ func (h *holding) conclude(t record, err error) fate {
 // park puts the message back as it came, for later. On a broker that is a fresh copy where possible,
 // which restarts its retention and its count of deliveries.
 func (h *holding) park(wait time.Duration) fate {
-	h.load.move(&h.stage, settling)
-	if h.store != nil || h.traits.Ordered {
+	if h.reach(settling); h.store != nil || h.traits.Ordered {
 		return h.release(wait)
 	}
 	m := h.Message
 	if len(m.State) == 0 {
-		m = h.received.message() // the copy gets a new id, so it must carry its key
+		// The copy gets a new id, so it must carry the key and the token that came from the old one.
+		h.next.adopt(h.Delivery)
+		h.next.key = h.t.key
+		m = h.next.message()
 	}
 	m.Due = time.Now().Add(wait)
 	if h.forward(m) != nil {
@@ -90,27 +94,23 @@ func (h *holding) park(wait time.Duration) fate {
 
 // bury makes a dead letter of a message that cannot go through the ledger or cannot carry its state.
 func (h *holding) bury(cause error) fate {
-	h.load.move(&h.stage, settling)
-	if h.store != nil {
+	if h.reach(settling); h.store != nil {
 		h.options.Logger.Error("a stored task cannot be worked, and stays where it is", "error", cause)
 		return h.release(time.Hour)
 	}
-	t := h.received
+	t := &h.t
 	_, unreadable := h.Attributes[StateAttribute]
-	if len(h.State) == 0 {
-		var id string
-		t, id = foreign(h.Delivery)
+	if len(h.State) > 0 {
+		unreadable = t.decode(&h.Message) != nil
+	} else {
+		id := t.adopt(h.Delivery)
 		if t.key, t.stray = id, true; checkKey(id) != nil {
 			t.key = NewKey()
 		}
-	} else {
-		_, err := decodeRecord(h.Message)
-		unreadable = err != nil
 	}
 	err := ErrInvalid
 	if !unreadable {
-		now := time.Now()
-		t = t.noting(Attempt{Started: now, Result: ResultRejected, Note: cause.Error()}).killed(cause.Error(), now)
+		h.policy.after(t, rejection(cause, time.Now()))
 		err = h.forward(t.message())
 	}
 	if final(err) {
@@ -128,7 +128,7 @@ func (h *holding) bury(cause error) fate {
 
 func (h *holding) forward(m Message) error {
 	m = h.copyOf(m)
-	return h.persist(h.storing, "send", func() error { return h.broker.Send(h.storing, m) })
+	return h.until(h.storing).try("send", func() error { return h.broker.Send(h.storing, m) })
 }
 
 // copyOf prepares a message to be sent again: under a new id, or a FIFO queue would drop it as a duplicate.
@@ -142,7 +142,7 @@ func (e *Engine) copyOf(m Message) Message {
 }
 
 func (h *holding) ack() fate {
-	h.load.move(&h.stage, settling)
+	h.reach(settling)
 	if err := h.Ack(h.storing); err != nil {
 		h.warn("cannot remove a message, so it will be delivered again", err)
 		if h.mode != forever {
@@ -154,7 +154,7 @@ func (h *holding) ack() fate {
 }
 
 func (h *holding) release(wait time.Duration) fate {
-	h.load.move(&h.stage, settling)
+	h.reach(settling)
 	if err := h.Release(h.storing, max(wait, 0)); err != nil {
 		h.warn("cannot give a message back, so it will return by itself", err)
 	}

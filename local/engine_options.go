@@ -19,7 +19,8 @@ func engineOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 		// Pinned, so that an upgrade of Pebble does not change the files by itself.
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		Logger:             &engineLog{log: cmp.Or(logger, slog.Default()), often: rate.Sometimes{Interval: 10 * time.Second}},
-		CacheSize:          16 << 20,
+		// Memtables count against the cache.
+		CacheSize: 64 << 20,
 		// Most tasks are rewritten within seconds, and a memtable absorbs that. A restart reads its log again.
 		MemTableSize:          16 << 20,
 		L0CompactionThreshold: 4,

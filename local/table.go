@@ -61,9 +61,7 @@ func (t *table) find(key string) (it *item, inMemory bool, err error) {
 	if it := t.items[key]; it != nil {
 		return it, true, nil
 	}
-	t.keyBuffer = t.key(t.keyBuffer[:0], headKind, key)
-	head, err := read(t.db, t.keyBuffer)
-	t.keyBuffer = t.keyBuffer[:0]
+	head, err := t.read(t.key(t.keyBuffer, headKind, key))
 	if head == nil {
 		return nil, false, err
 	}
@@ -77,7 +75,7 @@ func (t *table) findWhole(key string) (*item, error) {
 	if err != nil || it == nil || inMemory || !it.bodyApart {
 		return it, err
 	}
-	body, err := read(t.db, t.key(nil, bodyKind, key))
+	body, err := t.read(t.key(t.keyBuffer, bodyKind, key))
 	if err != nil {
 		return nil, err
 	}

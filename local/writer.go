@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ type writer struct {
 	err    error    // why it takes no more calls
 
 	// The rest belongs to the goroutine.
+	reader                 *pebble.Iterator // opened by a round's first read
 	tables                 []*table
 	batch                  *pebble.Batch
 	now                    int64
@@ -185,6 +187,12 @@ func (w *writer) play(r *round) (err error) {
 		}
 		t.writeCounts()
 	}
+	if reader := w.reader; reader != nil {
+		w.reader = nil
+		if err := reader.Close(); err != nil {
+			return err
+		}
+	}
 	if !w.batch.Empty() {
 		if err := w.batch.Commit(pebble.Sync); err != nil {
 			return err
@@ -195,6 +203,20 @@ func (w *writer) play(r *round) (err error) {
 		t.committed()
 	}
 	return nil
+}
+
+// read returns a copy of a key's committed value, or nil if there is none. Unlike DB.Get it uses the filters
+// of the lowest level, which matters because most keys that Add looks for are not there.
+func (w *writer) read(key []byte) (value []byte, err error) {
+	if w.reader == nil {
+		if w.reader, err = w.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+			return nil, err
+		}
+	}
+	if w.reader.SeekPrefixGE(key) {
+		value = slices.Clone(w.reader.Value())
+	}
+	return value, w.reader.Error()
 }
 
 // A batch without an index cannot fail to take a key.
