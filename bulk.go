@@ -12,12 +12,13 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A Selection names the tasks for Replay, Drop or Retry: by Keys, by Error and Since, or All. An empty one is refused.
+// A Selection names the tasks for Replay, Drop or Retry: by Keys, by a filter, or All. An empty one is refused.
 type Selection struct {
 	Keys []string
-	// Error and Since are as in a [Filter].
+	// Error, Since and Match are as in a [Filter].
 	Error string
 	Since time.Time
+	Match func(Info) bool
 	All   bool
 	// DryRun counts the tasks and changes nothing.
 	DryRun bool
@@ -80,7 +81,7 @@ type sweep struct {
 func (e *Engine) bulk(ctx context.Context, s Selection, a action) (int, error) {
 	w := &sweep{Engine: e, Selection: s, action: a, began: time.Now()}
 	var err error
-	switch filtered := s.Error != "" || !s.Since.IsZero(); {
+	switch filtered := s.Error != "" || !s.Since.IsZero() || s.Match != nil; {
 	case len(s.Keys) == 0 && !filtered && !s.All:
 		err = fmt.Errorf("%w selection: name keys, a filter, or all", ErrInvalid)
 	case len(s.Keys) > 0 && (filtered || s.All):
@@ -97,7 +98,9 @@ func (e *Engine) bulk(ctx context.Context, s Selection, a action) (int, error) {
 	return w.done, e.failed(a.name, "", errors.Join(append(w.refused, err)...))
 }
 
-func (w *sweep) filter() Filter { return Filter{State: w.from, Error: w.Error, Since: w.Since} }
+func (w *sweep) filter() Filter {
+	return Filter{State: w.from, Error: w.Error, Since: w.Since, Match: w.Match}
+}
 
 func (w *sweep) count(key string) {
 	w.mu.Lock()

@@ -73,7 +73,7 @@ func (e *Engine) openDead(ctx context.Context, d Delivery) (letter *deadLetter, 
 		cause := "the message has no room for afresh's state, or the broker moved it here"
 		if err := e.read(&d, t); err != nil {
 			cause = err.Error()
-			t.key = t.adopt(&d)
+			t.key = e.adopt(&d, t)
 		}
 		t.kill("dead-lettered unchanged: "+cause, d.Sent)
 	case e.ledger != nil && !t.stray:

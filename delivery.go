@@ -107,11 +107,11 @@ func (e *Engine) read(d *Delivery, t *record) error {
 	if _, taken := d.Attributes[StateAttribute]; taken {
 		return errors.New("the message's afresh attribute is damaged, or from a newer afresh")
 	}
-	return e.name(t, t.adopt(d))
+	return e.name(t, e.adopt(d, t))
 }
 
 // adopt makes t a record of another producer's message, still without a key, and returns the message's best id.
-func (t *record) adopt(d *Delivery) (id string) {
+func (e *Engine) adopt(d *Delivery, t *record) (id string) {
 	now := time.Now()
 	*t = record{token: newToken(), added: now, due: now, group: d.Group, body: d.Body, attributes: d.Attributes, native: d.Native}
 	if !d.Sent.IsZero() && d.Sent.Before(now) {
@@ -123,9 +123,12 @@ func (t *record) adopt(d *Delivery) (id string) {
 		t.token = binary.BigEndian.Uint64(sum[:]) | 1
 	}
 	t.origin, t.started = t.token, t.added
-	if c, ok := unwrap(d.Body); ok {
+	if e.handlers.raw {
+		return d.ID
+	}
+	if c, ok := OpenEnvelope(d.Body); ok {
 		t.wrapped = true
-		return cmp.Or(c.sns.MessageID, d.ID)
+		return cmp.Or(c.SNS.MessageID, d.ID)
 	}
 	return d.ID
 }

@@ -113,9 +113,7 @@ func (e *Engine) failed(operation, key string, err error) error {
 
 // task is a record as a handler sees it.
 func (e *Engine) task(t *record, attempt int) Task[[]byte] {
-	c := t.content()
-	return Task[[]byte]{
-		Job: e.options.Name, Key: t.key, Payload: c.payload, Attributes: c.attributes,
-		Attempt: attempt, Added: t.added, SNS: c.sns,
-	}
+	task := t.content()
+	task.Job, task.Key, task.Attempt, task.Added = e.options.Name, t.key, attempt, t.added
+	return task
 }

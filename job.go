@@ -22,7 +22,9 @@ type Retry[T any] struct {
 	// FirstWait holds back another producer's message, from when a worker first sees it.
 	// An error makes the message a dead letter, which a replay runs at once.
 	FirstWait func(t Task[T]) (time.Duration, error)
-	Options   Options
+	// Raw hands SNS envelopes over unopened.
+	Raw     bool
+	Options Options
 }
 
 // Poll describes a job that asks after each wait until the answer is final.
@@ -55,7 +57,7 @@ type Job[T any] struct{ *Engine }
 // NewJob returns a plain job on a queue.
 func NewJob[T any](queue Queue, r Retry[T]) (*Job[T], error) {
 	h := handlers{key: untyped(r.Key), firstWait: untyped(r.FirstWait), onSuccess: r.OnSuccess.untyped(), onFailure: r.OnFailure.untyped()}
-	if r.Handle != nil {
+	if h.raw = r.Raw; r.Handle != nil {
 		h.attempt = untypedAttempt(func(ctx context.Context, t Task[T]) (Answer, error) {
 			return Success(""), r.Handle(ctx, t)
 		})
@@ -105,6 +107,7 @@ type handlers struct {
 	onSuccess, onFailure Callback[[]byte]
 	key                  func(Task[[]byte]) (string, error)
 	firstWait            func(Task[[]byte]) (time.Duration, error)
+	raw                  bool
 }
 
 // typed decodes a task. The result shares no memory with the stored one, so a handler cannot change a retry.

@@ -42,12 +42,15 @@ type Filter struct {
 	Error string
 	// Since is the earliest Info.Updated.
 	Since time.Time
+	// Match, if set, is a further test.
+	Match func(Info) bool
 	// After is the Cursor of the last task of the page before, on the embedded store.
 	After string
 }
 
 func (f Filter) matches(info Info) bool {
-	return !info.Updated.Before(f.Since) && (f.Error == "" || strings.Contains(strings.ToLower(info.Error), strings.ToLower(f.Error)))
+	return !info.Updated.Before(f.Since) && (f.Error == "" || strings.Contains(strings.ToLower(info.Error), strings.ToLower(f.Error))) &&
+		(f.Match == nil || f.Match(info))
 }
 
 // listOrder is the order in which a Store's statuses are listed. Running tasks are among the waiting.

@@ -27,32 +27,26 @@ type envelope struct {
 	MessageAttributes Attributes
 }
 
-// content is a message's body and attributes as the handler sees them.
-type content struct {
-	payload    []byte
-	attributes Attributes
-	sns        *Notification
-}
-
-// unwrap opens an SNS envelope. It reports false for anything else, which is then a payload in its own right.
-func unwrap(body []byte) (content, bool) {
+// OpenEnvelope reads an SNS envelope into a task's Payload, Attributes and SNS, and reports false for any other body.
+// A job does this by itself for each message from another producer.
+func OpenEnvelope(body []byte) (Task[[]byte], bool) {
 	var e envelope
 	if !bytes.Contains(body, []byte(`"TopicArn"`)) || json.Unmarshal(body, &e) != nil ||
 		e.Type != "Notification" || e.TopicARN == "" || e.Message == nil {
-		return content{}, false
+		return Task[[]byte]{}, false
 	}
 	for name, attr := range e.MessageAttributes {
 		if strings.HasPrefix(attr.Type, "Binary") {
 			value, err := base64.StdEncoding.DecodeString(attr.Value)
 			if err != nil {
-				return content{}, false
+				return Task[[]byte]{}, false
 			}
 			e.MessageAttributes[name] = Attribute{Type: attr.Type, Value: string(value)}
 		}
 	}
-	return content{
-		payload:    []byte(*e.Message),
-		attributes: e.MessageAttributes,
-		sns:        &Notification{TopicARN: e.TopicARN, MessageID: e.MessageID, Subject: e.Subject, Published: e.Timestamp},
+	return Task[[]byte]{
+		Payload:    []byte(*e.Message),
+		Attributes: e.MessageAttributes,
+		SNS:        &Notification{TopicARN: e.TopicARN, MessageID: e.MessageID, Subject: e.Subject, Published: e.Timestamp},
 	}, true
 }

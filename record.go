@@ -115,13 +115,14 @@ func (t *record) slim() *record {
 
 func (t *record) unfinished() bool { return t.phase == attempting || t.phase == calling }
 
-func (t *record) content() content {
+// content is the payload and attributes as a handler sees them.
+func (t *record) content() Task[[]byte] {
 	if t.wrapped {
-		if c, ok := unwrap(t.body); ok {
+		if c, ok := OpenEnvelope(t.body); ok {
 			return c
 		}
 	}
-	return content{payload: t.body, attributes: t.attributes}
+	return Task[[]byte]{Payload: t.body, Attributes: t.attributes}
 }
 
 func (t *record) message() Message {
@@ -159,7 +160,7 @@ func (t *record) info(held bool) Info {
 	info := Info{
 		Key: t.key, State: t.outcome.Verdict, Outcome: t.outcome, CallbackPending: t.phase == calling,
 		AwaitingAdd: t.awaitingAdd, Added: t.added, Updated: t.updated(), Expires: t.expires, Error: t.cause,
-		Attempts: t.history, Omitted: t.omitted, Payload: c.payload, Attributes: c.attributes,
+		Attempts: t.history, Omitted: t.omitted, Payload: c.Payload, Attributes: c.Attributes,
 	}
 	switch {
 	case t.phase == dead:

@@ -81,7 +81,7 @@ func (h *holding) park(wait time.Duration) fate {
 	m := h.Message
 	if len(m.State) == 0 {
 		// The copy gets a new id, so it must carry the key and the token that came from the old one.
-		h.next.adopt(h.Delivery)
+		h.adopt(h.Delivery, &h.next)
 		h.next.key = h.t.key
 		m = h.next.message()
 	}
@@ -103,7 +103,7 @@ func (h *holding) bury(cause error) fate {
 	if len(h.State) > 0 {
 		unreadable = t.decode(&h.Message) != nil
 	} else {
-		id := t.adopt(h.Delivery)
+		id := h.adopt(h.Delivery, t)
 		if t.key, t.stray = id, true; checkKey(id) != nil {
 			t.key = NewKey()
 		}
