@@ -26,8 +26,8 @@ type Emulator struct {
 	// Direct is the server's own endpoint, for benchmarks. Nothing is checked, counted or injected there.
 	Direct string
 
-	rules          *rules
-	client, server *http.Transport
+	server      *server
+	front, back *http.Transport // to the proxy, and from it
 
 	mu         sync.Mutex
 	calls      []Call
@@ -35,14 +35,14 @@ type Emulator struct {
 	inject     func(Call) Fault
 }
 
-func newEmulator(t TB, direct string, r *rules) *Emulator {
-	e := &Emulator{Direct: direct, rules: r, client: newTransport(), server: newTransport()}
-	front := httptest.NewServer(http.HandlerFunc(e.serve))
-	e.URL = front.URL
+func newEmulator(t TB, s *server) *Emulator {
+	e := &Emulator{Direct: s.url, server: s, front: newTransport(), back: newTransport()}
+	proxy := httptest.NewServer(http.HandlerFunc(e.serve))
+	e.URL = proxy.URL
 	t.Cleanup(func() {
-		front.Config.Close() // front.Close would wait for long polls
-		e.client.CloseIdleConnections()
-		e.server.CloseIdleConnections()
+		proxy.Config.Close() // proxy.Close would wait for long polls
+		e.front.CloseIdleConnections()
+		e.back.CloseIdleConnections()
 		for _, v := range slices.Compact(e.TakeViolations()) {
 			t.Errorf("AWS would refuse %s", v)
 		}
@@ -56,7 +56,7 @@ func (e *Emulator) Config() aws.Config {
 		Region:       Region,
 		BaseEndpoint: aws.String(e.URL),
 		Credentials:  credentials.NewStaticCredentialsProvider("test", "test", ""),
-		HTTPClient:   &http.Client{Transport: e.client},
+		HTTPClient:   &http.Client{Transport: e.front},
 	}
 }
 
@@ -76,13 +76,8 @@ func (e *Emulator) Setenv(t interface{ Setenv(key, value string) }) {
 	}
 }
 
-// Env returns a whole environment for a child process, in which AWS is a closed port on loopback.
-func Env() []string { return environment("http://" + Addr(closedPort())) }
-
-var (
-	wholeRun   scope // its cleanups never run
-	closedPort = sync.OnceValue(func() int { return FreePort(&wholeRun) })
-)
+// Env returns a whole environment for a child process, in which AWS is a port that cannot be open.
+func Env() []string { return environment("http://" + Addr(0)) }
 
 func environment(endpoint string) []string {
 	return append(slices.DeleteFunc(os.Environ(), leadsElsewhere), awsSettings(endpoint)...)

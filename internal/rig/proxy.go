@@ -3,6 +3,7 @@ package rig
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -42,7 +43,7 @@ func (e *Emulator) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	call, refused := parseCall(r, body)
 	if refused == nil {
-		refused = e.rules.check(call)
+		refused = e.server.rules.check(call)
 	}
 	hook := e.record(call, refused)
 	if refused != nil {
@@ -92,12 +93,12 @@ func (e *Emulator) relay(w http.ResponseWriter, r *http.Request, c Call, f Fault
 	}
 	status, reply := http.StatusOK, emptyBatchReply(c)
 	if len(failed) == 0 || len(failed) < len(c.Entries) {
-		if status, reply, err = e.forward(w.Header(), r, body); err != nil {
+		if status, reply, err = e.forward(w.Header(), r, c, body); err != nil {
 			return err
 		}
 	}
 	if status == http.StatusOK {
-		e.rules.learn(c, reply)
+		e.server.rules.learn(c, reply)
 		if reply, err = withFailures(c, reply, failed, f); err != nil {
 			return err
 		}
@@ -111,15 +112,24 @@ func (e *Emulator) relay(w http.ResponseWriter, r *http.Request, c Call, f Fault
 }
 
 // forward sends r to the server with the given body, and copies the reply's headers into header.
-func (e *Emulator) forward(header http.Header, r *http.Request, body []byte) (status int, reply []byte, err error) {
-	out, err := http.NewRequestWithContext(r.Context(), r.Method, e.Direct+r.URL.RequestURI(), bytes.NewReader(body))
+func (e *Emulator) forward(header http.Header, r *http.Request, c Call, body []byte) (status int, reply []byte, err error) {
+	ctx := r.Context()
+	if c.Action == e.server.lacks {
+		return http.StatusOK, []byte("{}"), nil
+	}
+	if c.Service != "" && c.Service == e.server.oneAtATime {
+		ctx = context.WithoutCancel(ctx) // the server would carry on
+		e.server.turn.Lock()
+		defer e.server.turn.Unlock()
+	}
+	out, err := http.NewRequestWithContext(ctx, r.Method, e.Direct+r.URL.RequestURI(), bytes.NewReader(body))
 	if err != nil {
 		return 0, nil, err
 	}
 	out.Header, out.Host = r.Header.Clone(), r.Host // so that queue URLs lead back here
 	out.Header.Del("Accept-Encoding")
 	out.Header.Del("Expect")
-	resp, err := e.server.RoundTrip(out)
+	resp, err := e.back.RoundTrip(out)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -21,7 +21,7 @@ func LocalSQS(t TB) *Emulator {
 		`import {createSqsServer} from "local-aws-sqs"; await createSqsServer({hostname: "127.0.0.1", port})`))
 }
 
-// Dynalite returns a fast emulator of DynamoDB, without TTL or transactions.
+// Dynalite returns a fast emulator of DynamoDB. It has no transactions, and turning TTL on does nothing.
 func Dynalite(t TB) *Emulator {
 	t.Helper()
 	return dynalite.open(t, node(t, "dynalite",
@@ -49,10 +49,20 @@ func node(t TB, pkg, script string) func(port string) *exec.Cmd {
 	}
 }
 
-var fauxqs, localSQS, dynalite, moto server
+var (
+	fauxqs, localSQS server
+	dynalite         = server{lacks: "UpdateTimeToLive"}
+	moto             = server{oneAtATime: "dynamodb"}
+)
 
 // A server starts on first use, and lasts as long as this process.
 type server struct {
+	// lacks is an action that the server does not know. It succeeds, and does nothing.
+	lacks string
+	// oneAtATime is a service whose calls take turns, because the server's conditional writes are not atomic.
+	oneAtATime string
+	turn       sync.Mutex
+
 	once  sync.Once
 	scope scope // its cleanups never run
 	url   string
@@ -71,5 +81,5 @@ func (s *server) open(t TB, command func(port string) *exec.Cmd) *Emulator {
 	if err := s.scope.err(); err != nil {
 		t.Fatalf("start an emulator: %v", err)
 	}
-	return newEmulator(t, s.url, &s.rules)
+	return newEmulator(t, s)
 }
