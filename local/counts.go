@@ -96,8 +96,8 @@ func (q *Queue) Stats(ctx context.Context) (afresh.Stats, error) {
 			return err
 		}
 		next := t.cold.at
-		if len(t.soon) > 0 {
-			next = min(next, t.soon[0].at)
+		if first := t.first(); first.item != nil {
+			next = min(next, first.at)
 		}
 		if next != never {
 			stats.NextDue = time.Unix(0, next)

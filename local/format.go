@@ -32,7 +32,7 @@ const (
 	bodyKind, claimKind, indexKind, minuteKind, headKind = 'b', 'c', 'i', 'm', 't'
 
 	// maxInline is the largest body that is rewritten with each step, which costs less than a second key.
-	maxInline = 1 << 10
+	maxInline = 128
 )
 
 // A status is stored as its position in statuses.

@@ -4,6 +4,8 @@ import (
 	"container/heap"
 	"errors"
 	"time"
+
+	"github.com/afresh-retry/afresh"
 )
 
 const (
@@ -35,12 +37,13 @@ func (t *table) replace(old, it *item) {
 	if old != nil {
 		t.hotBytes -= old.weight()
 		switch {
-		case old.slot > 0:
-			heap.Remove(&t.soon, old.slot-1)
-		case old.claim != nil && it.status == waiting && it.ID == old.ID:
+		case old.claim == nil:
+			// It stays in the heap until its turn, but no longer holds its payload there.
+			old.Entry, old.gone = afresh.Entry{}, true
+		case it.status == waiting && it.ID == old.ID:
 			it.claim = old.claim // the worker still has it
 			return
-		case old.claim != nil:
+		default:
 			t.settle(old)
 		}
 	}
@@ -57,31 +60,37 @@ func (t *table) replace(old, it *item) {
 }
 
 func (t *table) line(it *item, turn int64) {
-	it.turn = turn
-	heap.Push(&t.soon, it)
+	t.soon = append(t.soon, turnOf{turn, it})
+	heap.Push(&t.soon, nil)
+}
+
+// first returns the head of the heap, whose turn is never if there is none.
+func (t *table) first() turnOf {
+	for len(t.soon) > 0 {
+		if !t.soon[0].gone {
+			return t.soon[0]
+		}
+		heap.Pop(&t.soon)
+	}
+	return turnOf{turn: never}
 }
 
 // nextDue is no later than the next waiting task's turn.
-func (t *table) nextDue() int64 {
-	if len(t.soon) == 0 {
-		return t.cold.at
-	}
-	return min(t.soon[0].turn, t.cold.at)
-}
+func (t *table) nextDue() int64 { return min(t.first().turn, t.cold.at) }
 
 // takeDue removes and returns the earliest task that is due, or nil.
 func (t *table) takeDue() (*item, error) {
-	if t.cold.at <= t.now && (len(t.soon) == 0 || t.cold.at < t.soon[0].turn) {
+	if t.cold.at <= t.now && t.cold.at < t.first().turn {
 		if err := t.load(loadItems); err != nil {
 			return nil, err
 		}
 	}
-	if len(t.soon) == 0 || t.soon[0].turn > t.now {
+	first := t.first()
+	if first.turn > t.now {
 		return nil, nil
 	}
-	it := t.soon[0]
 	heap.Pop(&t.soon)
-	return it, nil
+	return first.item, nil
 }
 
 // load brings up to limit of the next tasks in from the disk, and leaves cold at the first that it did not.
@@ -115,25 +124,24 @@ func (t *table) load(limit int) error {
 	return errors.Join(scanErr, readErr)
 }
 
-type dueHeap []*item
+// A dueHeap orders items by turn. The turn sits beside the pointer, so that comparing touches no item.
+type dueHeap []turnOf
+
+type turnOf struct {
+	turn int64
+	*item
+}
 
 func (h dueHeap) Len() int           { return len(h) }
 func (h dueHeap) Less(i, j int) bool { return h[i].turn < h[j].turn }
+func (h dueHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 
-func (h dueHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].slot, h[j].slot = i+1, j+1
-}
+// Push and Pop carry no value, which would allocate: callers append before the one and read before the other.
 
-func (h *dueHeap) Push(x any) {
-	it, _ := x.(*item)
-	*h = append(*h, it)
-	it.slot = len(*h)
-}
+func (*dueHeap) Push(any) {}
 
 func (h *dueHeap) Pop() any {
 	last := len(*h) - 1
-	it := (*h)[last]
-	(*h)[last], *h, it.slot = nil, (*h)[:last], 0
-	return it
+	(*h)[last], *h = turnOf{}, (*h)[:last]
+	return nil
 }

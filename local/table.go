@@ -24,17 +24,15 @@ type table struct {
 	expiring [len(statuses)]place
 }
 
-// An item is an entry in memory. Its Entry never changes: a write makes a new item.
+// An item is an entry in memory. A write makes a new one.
 type item struct {
 	afresh.Entry
 	status    status
 	at        int64 // its time in the index
 	bodyApart bool  // its body has a key of its own
 
-	// A waiting item is either in the heap or held.
-	turn  int64 // when the heap gives it out
-	slot  int   // its position in the heap, from 1
-	claim *claim
+	claim *claim // set while a worker holds it
+	gone  bool   // a later write has replaced it
 }
 
 func (it *item) place() place { return place{it.at, it.Key} }
