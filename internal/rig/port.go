@@ -31,11 +31,7 @@ func claim(t TB, port int) error {
 		return err
 	}
 	t.Cleanup(func() { held.Close() })
-	probe, err := net.Listen("tcp", Addr(port))
-	if err != nil {
-		return err
-	}
-	return probe.Close()
+	return probe(port)
 }
 
 // Addr returns the loopback address of a port.
