@@ -4,8 +4,10 @@ package config
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/afresh-retry/afresh"
+	"github.com/afresh-retry/afresh/internal/target"
 )
 
 // Defaults for what a config leaves out.
@@ -15,12 +17,15 @@ const (
 	DefaultData   = "afresh-data"
 )
 
+// ListenOff, as Config.Listen, means no HTTP server.
+const ListenOff = "off"
+
 // A Config is a checked afresh.yaml.
 type Config struct {
 	// File is the path as it was given.
 	File   string
 	Listen string
-	// Token is set whenever Listen is not a loopback address.
+	// Token is set whenever other hosts can reach Listen.
 	Token string
 	// Data is an absolute path.
 	Data string
@@ -50,6 +55,15 @@ type Job struct {
 	Schedule afresh.Schedule
 	// Options holds the job's name and plain settings.
 	Options afresh.Options
+	// Key may be nil.
+	Key *target.Key
+
+	// Only the fields of the job's kind are set. [LoadToManage] leaves out a handler or callback
+	// that lacks a variable, and sets Incomplete.
+	Poll                          *target.Poll
+	Unanswered                    *int
+	Deliver, OnSuccess, OnFailure *target.Target
+	Incomplete                    bool
 	// Topics are the ARNs that a republish job may publish to.
 	Topics []string
 }
@@ -74,8 +88,10 @@ type Queue struct {
 	Name    string
 	// Dead names the dead-letter queue, if the config does.
 	Dead string
-	// URL is an SQS queue's URL, if the config gives one, or the RabbitMQ broker's, with its password.
-	URL string
+	// Address is an SQS queue's name, URL or ARN, or the RabbitMQ URL with its password.
+	Address string
+	// Endpoint is the origin of an SQS URL that is not at AWS.
+	Endpoint string
 	// Region and Account come from an SQS URL or ARN.
 	Region, Account string
 	// Label describes the queue to people. It holds no secret.
@@ -106,13 +122,24 @@ func (p Position) String() string {
 
 // Job returns the job with this name, or an error that lists the names.
 func (c *Config) Job(name string) (*Job, error) {
+	var names []string
 	for _, job := range c.Jobs {
 		if job.Name == name {
 			return job, nil
 		}
+		names = append(names, job.Name)
 	}
-	return nil, fmt.Errorf("%s has no job %.80q", c.File, name)
+	return nil, fmt.Errorf("%s has no job %.80q: %s", c.File, name, suggest(name, names))
 }
 
 // UsesStore reports whether the job needs the embedded store, as its queue or its ledger.
 func (j *Job) UsesStore() bool { return j.Queue.Backend == Local || j.Ledger.Backend == Local }
+
+// Targets returns the URLs and commands that the job calls.
+func (j *Job) Targets() []*target.Target {
+	targets := []*target.Target{j.Deliver, j.OnSuccess, j.OnFailure}
+	if j.Poll != nil {
+		targets = append(targets, j.Poll.Target)
+	}
+	return slices.DeleteFunc(targets, func(t *target.Target) bool { return t == nil })
+}

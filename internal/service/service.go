@@ -2,14 +2,19 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"log/slog"
+	"slices"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/config"
+	"github.com/afresh-retry/afresh/local"
 )
 
 // Options say what a process wants of a config. The zero value opens every job, to manage it.
@@ -31,56 +36,123 @@ type Service struct {
 	Config *config.Config
 	// Jobs are in the config's order.
 	Jobs []*Job
-}
+	// AWS makes the clients that the jobs use.
+	AWS *AWS
 
-// A Job is one of the config's jobs.
-type Job struct {
-	*afresh.Job[[]byte]
-	Name string
-	Kind config.Kind
-	// QueueLabel describes the queue to people. It holds no secret.
-	QueueLabel string
-	Config     *config.Job
-}
-
-// Add stores a task. It returns the key, which for an empty one is the job's key expression or a new one,
-// and whether the task is new. A payload that cannot fill the job's placeholders is [afresh.ErrInvalid].
-func (j *Job) Add(ctx context.Context, key string, payload []byte, options ...afresh.AddOption) (string, bool, error) {
-	return "", false, errors.ErrUnsupported
+	options Options
+	store   *local.Store // nil unless a job needs it
+	closers []io.Closer
 }
 
 // Open connects the jobs to their queues and ledgers, and receives nothing yet.
+// The error has a line for each job that failed, or wraps [local.ErrLocked].
 func Open(ctx context.Context, cfg *config.Config, o Options) (*Service, error) {
-	return nil, errors.ErrUnsupported
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	jobs, err := choose(cfg, o.Only)
+	if err != nil {
+		return nil, err
+	}
+	if err := each(jobs, o.check); err != nil {
+		return nil, err
+	}
+	s := &Service{Config: cfg, AWS: &AWS{OnRequest: o.OnRequest}, options: o}
+	if slices.ContainsFunc(jobs, (*config.Job).UsesStore) {
+		if s.store, err = local.Open(cfg.Data, o.Logger); err != nil {
+			return nil, err
+		}
+		s.closers = append(s.closers, s.store)
+	}
+	err = each(jobs, func(c *config.Job) error {
+		job, err := s.open(ctx, c)
+		s.Jobs = append(s.Jobs, job)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
-// Job returns the job with this name, or an error that lists the names.
-func (s *Service) Job(name string) (*Job, error) { return nil, errors.ErrUnsupported }
+func choose(cfg *config.Config, only []string) ([]*config.Job, error) {
+	for _, name := range only {
+		if _, err := cfg.Job(name); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(cfg.Jobs), func(job *config.Job) bool {
+		return len(only) > 0 && !slices.Contains(only, job.Name)
+	}), nil
+}
+
+// each goes on after an error, so that one run reports them all.
+func each(jobs []*config.Job, do func(*config.Job) error) error {
+	var errs []error
+	for _, job := range jobs {
+		errs = append(errs, do(job))
+	}
+	return errors.Join(errs...)
+}
+
+// at names the line and the job in an error, if there is one.
+func at(position config.Position, job *config.Job, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: jobs.%s: %w", position, job.Name, err)
+}
+
+// check refuses a job that this process could not work.
+func (o Options) check(job *config.Job) error {
+	switch {
+	case o.Lambda && job.Queue.Backend == config.Local:
+		return at(job.Position, job, errors.New("Lambda's disk does not last: give the job a queue, such as sqs://NAME"))
+	case o.Lambda && job.Ledger.Backend == config.Local:
+		return at(job.Ledger.Position, job, errors.New("Lambda's disk does not last: use dynamodb://TABLE as the ledger"))
+	case !o.Work:
+		return nil
+	case job.Incomplete:
+		return at(job.Position, job, errors.New("a handler lacks a variable: read the config with Load to work tasks"))
+	}
+	for _, t := range job.Targets() {
+		if t.Command != nil {
+			if err := t.Command.Find(); err != nil {
+				return at(job.Position, job, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Job returns the job with this name, or an error that suggests one.
+func (s *Service) Job(name string) (*Job, error) {
+	if i := slices.IndexFunc(s.Jobs, func(job *Job) bool { return job.Name == name }); i >= 0 {
+		return s.Jobs[i], nil
+	}
+	_, err := s.Config.Job(name)
+	return nil, cmp.Or(err, fmt.Errorf("this process does not serve the job %.80q", name))
+}
 
 // Run works every job that has a handler until ctx ends, or one of them cannot go on.
-func (s *Service) Run(ctx context.Context) error { return errors.ErrUnsupported }
+func (s *Service) Run(ctx context.Context) error {
+	if !s.options.Work {
+		return errors.New("run: the jobs were opened without Options.Work")
+	}
+	workers, ctx := errgroup.WithContext(ctx)
+	for _, job := range s.Jobs {
+		if job.Describe().Works {
+			workers.Go(func() error { return job.Run(ctx) })
+		}
+	}
+	<-ctx.Done()
+	return workers.Wait()
+}
 
 // Close frees the queues and the store. Call it after Run has returned.
-func (s *Service) Close() error { return nil }
-
-// A Resource is something that a job needs.
-type Resource struct {
-	Job  string `json:"job"`
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-	// Created is false for one that was there already.
-	Created bool `json:"created"`
-}
-
-// Setup creates the queues and tables that are missing. With an error, it also returns what it got done.
-func Setup(ctx context.Context, cfg *config.Config) ([]Resource, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// AWS hands out the SDK's settings. The zero value is ready to use.
-type AWS struct{}
-
-// Config returns the settings for a region or, if that is empty, the usual one. It loads them on first use.
-func (a *AWS) Config(ctx context.Context, region string) (aws.Config, error) {
-	return aws.Config{}, errors.ErrUnsupported
+func (s *Service) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(s.closers) {
+		errs = append(errs, closer.Close())
+	}
+	s.closers = nil
+	return errors.Join(errs...)
 }
