@@ -86,7 +86,7 @@ func (c *call) selection() (afresh.Selection, error) {
 	}
 	selection := afresh.Selection{Keys: s.Keys, Error: s.Error, All: s.All, DryRun: s.DryRun}
 	if s.Cause != "" {
-		return selection, refusal(CodeUnsupported, "selecting by cause is not available yet")
+		selection.Match = func(info afresh.Info) bool { return causeOf(info) == s.Cause }
 	}
 	selection.Since, err = parseSince(s.Since)
 	return selection, err

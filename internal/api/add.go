@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"net/http"
@@ -86,14 +87,10 @@ func parseAttributes(header string, pairs []string) (afresh.Attributes, error) {
 	}
 	attributes := afresh.Attributes{}
 	for name, a := range typed {
-		if isBinary(a.Type) {
-			value, err := base64.StdEncoding.DecodeString(a.Value)
-			if err != nil {
-				return nil, refusal(CodeInvalid, "attribute %.40q is Binary: give its value in base64", name)
-			}
-			a.Value = string(value)
+		if (a.Value == nil) == (a.ValueBase64 == nil) {
+			return nil, refusal(CodeInvalid, "attribute %.40q needs either value or value_base64", name)
 		}
-		attributes[name] = afresh.Attribute(a)
+		attributes[name] = afresh.Attribute{Type: a.Type, Value: *cmp.Or(a.Value, new(string(a.ValueBase64)))}
 	}
 	for _, pair := range pairs {
 		name, value, ok := strings.Cut(pair, "=")
@@ -108,15 +105,11 @@ func parseAttributes(header string, pairs []string) (afresh.Attributes, error) {
 	return attributes, nil
 }
 
-func isBinary(attributeType string) bool { return strings.HasPrefix(attributeType, "Binary") }
-
 func showAttributes(attributes afresh.Attributes) map[string]Attribute {
 	shown := make(map[string]Attribute, len(attributes))
 	for name, a := range attributes {
-		if isBinary(a.Type) {
-			a.Value = base64.StdEncoding.EncodeToString([]byte(a.Value))
-		}
-		shown[name] = Attribute(a)
+		text, raw := textOrBytes([]byte(a.Value))
+		shown[name] = Attribute{Type: a.Type, Value: text, ValueBase64: raw}
 	}
 	return shown
 }

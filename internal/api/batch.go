@@ -103,7 +103,7 @@ func (b *batch) check(payload []byte) (key string, err error) {
 			return "", err
 		}
 	}
-	return key, nil
+	return b.job.Check(key, payload, b.options...)
 }
 
 // keyAt returns the string or number at a dotted path. A number keeps all its digits.

@@ -72,17 +72,20 @@ func briefTask(info afresh.Info) Task {
 func wholeTask(info afresh.Info) Task {
 	t := briefTask(info)
 	t.Attributes, t.AnswerTruncated = showAttributes(info.Attributes), info.Outcome.Truncated
-	if utf8.Valid(info.Payload) {
-		t.Payload = new(string(info.Payload))
-	} else {
-		t.PayloadBase64 = info.Payload
-	}
+	t.Payload, t.PayloadBase64 = textOrBytes(info.Payload)
 	if answer := info.Outcome.Answer; utf8.ValidString(answer) {
 		t.Answer = answer
 	} else {
 		t.AnswerBase64 = []byte(answer)
 	}
 	return t
+}
+
+func textOrBytes(value []byte) (*string, []byte) {
+	if utf8.Valid(value) {
+		return new(string(value)), nil
+	}
+	return nil, value
 }
 
 func showRun(line afresh.Attempt) Run {

@@ -61,10 +61,11 @@ type Event struct {
 	Note   string        `json:"note,omitempty"`
 }
 
-// An Attribute is a typed value. A Binary one is in base64.
+// An Attribute is a typed value, in ValueBase64 if it is not UTF-8.
 type Attribute struct {
-	Type  string `json:"type"`
-	Value string `json:"value"`
+	Type        string  `json:"type"`
+	Value       *string `json:"value,omitempty"`
+	ValueBase64 []byte  `json:"value_base64,omitempty"`
 }
 
 // Added is the answer to an add. Created is false if the key was there already.

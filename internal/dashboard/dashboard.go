@@ -12,7 +12,7 @@ import (
 const Assets = "/assets/"
 
 // Trusted Types makes the browser refuse to parse any string as HTML, so a payload cannot become markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; font-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 //go:embed index.html assets
