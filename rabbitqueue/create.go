@@ -2,6 +2,7 @@ package rabbitqueue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -78,14 +79,24 @@ func (a *admin) close() {
 	}
 }
 
-// depth is the number of messages that are ready in a queue.
-func (a *admin) depth(name string) (n int, err error) {
+// findQueue counts a queue's consumers, and the messages that are ready in it.
+func (a *admin) findQueue(name string) (found amqp.Queue, err error) {
 	err = a.on(func(ch *amqp.Channel) error {
-		found, err := ch.QueueDeclarePassive(name, false, false, false, false, nil)
-		n = found.Messages
+		found, err = ch.QueueDeclarePassive(name, false, false, false, false, nil)
 		return err
 	})
-	return n, explain(err, "queue", name)
+	return found, explain(err, "queue", name)
+}
+
+func (a *admin) findQueues(names []string) (ready int, err error) {
+	for _, name := range names {
+		found, err := a.findQueue(name)
+		if err != nil {
+			return 0, err
+		}
+		ready += found.Messages
+	}
+	return ready, nil
 }
 
 func (a *admin) findExchange(name string) error {
@@ -96,7 +107,7 @@ func (a *admin) findExchange(name string) error {
 
 // ensure calls declare if a search said that the thing is missing.
 func (a *admin) ensure(kind, name string, search error, declare func(*amqp.Channel) error) (Resource, error) {
-	if !isMissing(search) {
+	if !errors.Is(search, ErrMissing) {
 		return Resource{Kind: kind, Name: name}, search
 	}
 	if err := a.on(declare); err != nil {
@@ -114,7 +125,7 @@ func (a *admin) ensureAll(queues []declaration) ([]Resource, error) {
 		calls.Go(func() (err error) {
 			a := &admin{connection: a.connection}
 			defer a.close()
-			_, err = a.depth(d.name)
+			_, err = a.findQueue(d.name)
 			resources[i], err = a.ensure(d.kind, d.name, err, func(ch *amqp.Channel) error {
 				_, err := ch.QueueDeclare(d.name, true, false, false, false, d.arguments)
 				return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/afresh-retry/afresh"
@@ -17,6 +18,13 @@ import (
 func (q *Queue) HandBack(ctx context.Context) (moved int, err error) {
 	if len(q.sources) == 0 {
 		return 0, q.failed("hand back", fmt.Errorf("%w: the job has no source queues", errors.ErrUnsupported))
+	}
+	work, err := administer(ctx, q.link, func(a *admin) (amqp.Queue, error) { return a.findQueue(q.work) })
+	if err == nil && work.Consumers > 0 {
+		err = fmt.Errorf("%w: a worker is running, and would take the tasks again: stop it first", afresh.ErrConflict)
+	}
+	if err != nil {
+		return 0, q.failed("hand back", err)
 	}
 	// The broker moves tasks down to the work queue meanwhile, so only a round that finds nothing shows the end.
 	for {

@@ -24,7 +24,7 @@ const (
 type intake struct {
 	connection *connection
 	channel    *amqp.Channel
-	// telling is held while acks and nacks are written, so that an ack for many cannot overtake a nack.
+	// telling is held while acks and nacks are written, so that neither an ack for many nor a close overtakes one.
 	telling sync.Mutex
 
 	mu      sync.Mutex
@@ -58,13 +58,18 @@ func openIntake(ctx context.Context, l *link) (*intake, error) {
 
 func (in *intake) alive() bool { return !in.channel.IsClosed() && in.connection.alive() }
 
-// get takes one message, and also tells how many were ready, itself included.
-func (in *intake) get(queue string) (d afresh.Delivery, ready int, err error) {
+// gotten is a message, and how many were ready, itself included. For 0 there is no message.
+type gotten struct {
+	afresh.Delivery
+	ready int
+}
+
+func (in *intake) get(queue string) (gotten, error) {
 	raw, found, err := in.channel.Get(queue, false)
 	if !found {
-		return d, 0, explain(err, "queue", queue)
+		return gotten{}, explain(err, "queue", queue)
 	}
-	return in.admit(queue, &raw), int(raw.MessageCount) + 1, nil
+	return gotten{in.admit(queue, &raw), int(raw.MessageCount) + 1}, nil
 }
 
 func (in *intake) admit(queue string, raw *amqp.Delivery) afresh.Delivery {
@@ -90,6 +95,8 @@ func (in *intake) holding() int {
 
 // retire closes the channel once every receipt is used. Nothing more may be admitted.
 func (in *intake) retire() {
+	in.telling.Lock()
+	defer in.telling.Unlock()
 	in.mu.Lock()
 	in.retired = true
 	in.mu.Unlock()

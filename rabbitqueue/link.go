@@ -140,8 +140,6 @@ func explain(err error, kind, name string) error {
 	return err
 }
 
-func isMissing(err error) bool { return errors.Is(err, ErrMissing) }
-
 // await waits for f no longer than ctx lasts. The AMQP client's calls take no context: an abandoned one
 // ends with its answer, or when missed heartbeats end the connection.
 func await[T any](ctx context.Context, f func() (T, error)) (none T, err error) {

@@ -59,10 +59,8 @@ func Open(ctx context.Context, url string, o Options) (*Queue, error) {
 		return nil, fmt.Errorf("rabbitqueue: %w", err)
 	}
 	q.frameSize, err = administer(ctx, q.link, func(a *admin) (int, error) {
-		for _, name := range q.inputs() {
-			if _, err := a.depth(name); err != nil {
-				return 0, err
-			}
+		if _, err := a.findQueues(q.inputs()); err != nil {
+			return 0, err
 		}
 		_, err := a.ensureAll(q.own())
 		return a.connection.Config.FrameSize, err
@@ -139,14 +137,9 @@ func (q *Queue) Unfetch(ctx context.Context) []afresh.Delivery { return q.receiv
 // so Running is this process's alone.
 func (q *Queue) Stats(ctx context.Context) (afresh.Stats, error) {
 	stats, err := administer(ctx, q.link, func(a *admin) (stats afresh.Stats, err error) {
-		for _, name := range append(q.inputs(), q.rungs()...) {
-			n, err := a.depth(name)
-			if err != nil {
-				return stats, err
-			}
-			stats.Waiting += n
+		if stats.Waiting, err = a.findQueues(append(q.inputs(), q.rungs()...)); err == nil {
+			stats.Dead, err = a.findQueues([]string{q.dead})
 		}
-		stats.Dead, err = a.depth(q.dead)
 		return stats, err
 	})
 	fetched, running := q.receiver.counts()

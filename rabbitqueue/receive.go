@@ -191,7 +191,9 @@ func (r *receiver) subscribe(ctx context.Context, limit int) error {
 	}
 	// A refusal would close the channel, and so bring back as redelivered what the other queues had sent.
 	if len(r.queues) > 1 {
-		err = r.checkQueues(f.connection)
+		a := &admin{connection: f.connection}
+		_, err = a.findQueues(r.queues)
+		a.close()
 	}
 	if err == nil {
 		err = f.channel.Qos(more, 0, false)
@@ -203,17 +205,6 @@ func (r *receiver) subscribe(ctx context.Context, limit int) error {
 		r.stop()
 	}
 	return err
-}
-
-func (r *receiver) checkQueues(c *connection) error {
-	a := &admin{connection: c}
-	defer a.close()
-	for _, queue := range r.queues {
-		if _, err := a.depth(queue); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (r *receiver) consume(f *feed, queue string) error {
@@ -248,12 +239,12 @@ func (r *receiver) poll(ctx context.Context, limit int) error {
 		if fetched, _ := r.counts(); fetched >= limit {
 			return nil
 		}
-		d, ready, err := f.get(queues[0])
+		got, err := f.get(queues[0])
 		if err != nil {
 			return err
 		}
-		if ready > 0 {
-			r.add(d)
+		if got.ready > 0 {
+			r.add(got.Delivery)
 			queues = append(queues, queues[0])
 		}
 	}

@@ -1,18 +1,22 @@
 package rabbitqueue
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"iter"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/afresh-retry/afresh"
 )
 
-// wornOut is the count of deliveries at which a listed message is replaced by a copy. A dead-letter queue that afresh
-// did not declare may have a delivery limit, by default 20, past which the broker would drop it.
-const wornOut = 10
+const (
+	// wornOut is the count of deliveries at which a dead letter is replaced by a copy. A dead-letter queue that afresh
+	// did not declare may have a delivery limit, by default 20, past which the broker would drop it.
+	wornOut = 10
+	// returnTime is the longest that the end of a pass waits for the broker.
+	returnTime = 10 * time.Second
+)
 
 // DeadLetters yields the dead letters that were there when it began.
 func (q *Queue) DeadLetters(ctx context.Context) iter.Seq2[afresh.Delivery, error] {
@@ -23,115 +27,96 @@ func (q *Queue) DeadLetters(ctx context.Context) iter.Seq2[afresh.Delivery, erro
 	}
 }
 
-// A pass is one reading of a queue. Until it ends, what is released stays in hand, or it would be read again.
+// A pass is one reading of a queue, on a channel of its own. What is released stays in hand, or it would be read again,
+// until the pass has ended and every receipt is used. Closing the channel then gives it all back in one step.
 type pass struct {
-	mu       sync.Mutex
-	ended    bool
-	released []afresh.Receipt
+	owner  *Queue
+	queue  string
+	calls  turn
+	intake *intake // belongs to calls
+
+	users    atomic.Int64 // the loop, and the receipts that are not yet used
+	released atomic.Bool
 }
 
 // scan shows visit each message that is in a queue when it begins, until visit returns false.
 func (q *Queue) scan(ctx context.Context, queue string, visit func(afresh.Delivery) bool) error {
-	var p pass
-	defer p.end(ctx)
-	type step struct {
-		afresh.Delivery
-		err error
-	}
-	// The reader takes a message only when asked, so that stopping early touches no other.
-	asks, steps := make(chan struct{}), make(chan step)
-	defer close(asks)
-	go func() {
-		defer close(steps)
-		for d, err := range q.read(ctx, queue) {
-			select {
-			case steps <- step{d, err}:
-			case <-ctx.Done():
-				if err == nil {
-					_ = d.Release(ctx, 0) // the nack is written even though ctx has ended
-				}
-				return
-			}
-			if _, more := <-asks; !more {
-				return
-			}
-		}
-	}()
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case s, more := <-steps:
-			if !more || s.err != nil {
-				return errors.Join(s.err, ctx.Err())
-			}
-			s.Dead = queue == q.dead
-			s.Receipt = scanned{Receipt: s.Receipt, pass: &p, renew: q.renewal(s.Delivery)}
-			if !visit(s.Delivery) {
-				return nil
-			}
-			asks <- struct{}{}
-		}
-	}
-	return ctx.Err()
-}
-
-// read blocks while the broker does not answer.
-func (q *Queue) read(ctx context.Context, queue string) iter.Seq2[afresh.Delivery, error] {
-	return func(yield func(afresh.Delivery, error) bool) {
-		in, err := openIntake(ctx, q.link)
-		if err != nil {
-			yield(afresh.Delivery{}, err)
-			return
-		}
-		defer in.retire()
-		for n, total := 0, 1; n < total; n++ {
-			d, ready, err := in.get(queue)
+	p := &pass{owner: q, queue: queue, calls: newTurn()}
+	p.users.Add(1)
+	defer p.leave(ctx)
+	for n, total := 0, 1; n < total; n++ {
+		got, err := inTurn(ctx, p.calls, func() (_ gotten, err error) {
 			if n == 0 {
-				total = ready
+				if p.intake, err = openIntake(ctx, q.link); err != nil {
+					return gotten{}, err
+				}
 			}
-			if err == nil && ready == 0 || !yield(d, err) || err != nil {
-				return
-			}
+			return p.intake.get(queue)
+		})
+		if err != nil || got.ready == 0 {
+			return err
+		}
+		if n == 0 {
+			total = got.ready
+		}
+		p.users.Add(1)
+		got.Dead = queue == q.dead
+		got.Receipt = scanned{pass: p, Delivery: got.Delivery}
+		if !visit(got.Delivery) {
+			break
 		}
 	}
+	return nil
 }
 
-// renewal returns the function that sends a copy of a dead letter, if it is time for one.
-func (q *Queue) renewal(d afresh.Delivery) func(context.Context) error {
-	if !d.Dead || d.Redeliveries < wornOut {
+// leave ends the pass if the caller is its last user. The ending outlasts ctx, though the caller's wait does not.
+func (p *pass) leave(ctx context.Context) {
+	if p.users.Add(-1) > 0 {
+		return
+	}
+	// After any error, the broker takes the messages back when it sees the channel or the connection go.
+	_, _ = await(ctx, func() (struct{}, error) {
+		p.calls <- struct{}{}
+		return struct{}{}, p.end()
+	})
+}
+
+// end waits until the released messages are ready again, so that a reading which follows at once finds them.
+func (p *pass) end() error {
+	if p.intake == nil {
 		return nil
 	}
-	return func(ctx context.Context) error { return q.Send(ctx, d.Message) }
-}
-
-func (p *pass) end(ctx context.Context) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.ended = true
-	for _, r := range p.released {
-		_ = r.Release(ctx, 0) // a message whose channel has closed is back already
+	if !p.released.Load() {
+		return p.intake.channel.Close()
 	}
+	a := &admin{connection: p.intake.connection}
+	defer a.close()
+	before, err := a.findQueue(p.queue)
+	err = cmp.Or(p.intake.channel.Close(), err)
+	for deadline := time.Now().Add(returnTime); err == nil && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if now, err := a.findQueue(p.queue); err != nil || now.Messages != before.Messages {
+			return err
+		}
+	}
+	return err
 }
 
 // scanned is the receipt of a message from a pass.
 type scanned struct {
-	afresh.Receipt
-	pass  *pass
-	renew func(context.Context) error
+	afresh.Delivery
+	pass *pass
 }
 
-func (s scanned) Release(ctx context.Context, wait time.Duration) error {
-	if s.renew != nil && s.renew(ctx) == nil {
+func (s scanned) Ack(ctx context.Context) error {
+	defer s.pass.leave(ctx)
+	return s.Delivery.Ack(ctx)
+}
+
+func (s scanned) Release(ctx context.Context, _ time.Duration) error {
+	if s.Dead && s.Redeliveries >= wornOut && s.pass.owner.Send(ctx, s.Message) == nil {
 		return s.Ack(ctx)
 	}
-	s.pass.mu.Lock()
-	ended := s.pass.ended
-	if !ended {
-		s.pass.released = append(s.pass.released, s.Receipt)
-	}
-	s.pass.mu.Unlock()
-	if !ended {
-		return nil
-	}
-	return s.Receipt.Release(ctx, wait)
+	s.pass.released.Store(true)
+	s.pass.leave(ctx)
+	return nil
 }
