@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -144,74 +143,6 @@ func parseMethod(text string) (string, error) {
 		return method, nil
 	}
 	return "", errors.New("unknown method: " + suggest(text, methods))
-}
-
-func (v *value) body(contentType string) *target.Body {
-	parse := func(text target.Text) (*target.Body, error) { return target.ParseBody(text, contentType) }
-	if v == nil || v.is(yaml.ScalarNode) {
-		return convertText(v, parse)
-	}
-	if _, alone := v.placeholder(); !alone && contentType != "" && !strings.Contains(strings.ToLower(contentType), "json") {
-		v.fault("a mapping or list is sent as JSON: for this Content-Type, write the body as text in quotes")
-	}
-	body, err := parse(v.asJSON())
-	if err != nil {
-		v.fault("%v", err)
-	}
-	return body
-}
-
-// placeholder recognises an unquoted {key}, which YAML reads as a mapping.
-func (v *value) placeholder() (string, bool) {
-	if !v.is(yaml.MappingNode) || len(v.node.Content) != 2 || v.node.Style&yaml.FlowStyle == 0 {
-		return "", false
-	}
-	after := v.node.Content[1]
-	return "{" + v.node.Content[0].Value + "}", after.Tag == "!!null" && after.Value == ""
-}
-
-// asJSON writes a body that is given in YAML as JSON text.
-func (v *value) asJSON() target.Text {
-	if name, ok := v.placeholder(); ok {
-		return target.Text{{Text: name}}
-	}
-	var members []target.Text
-	enclose := func(open, separator, end string) target.Text {
-		text := target.Text{{Text: open}}
-		for i, member := range members {
-			if i > 0 {
-				text = append(text, target.Piece{Text: separator})
-			}
-			text = append(text, member...)
-		}
-		return append(text, target.Piece{Text: end})
-	}
-	switch {
-	case v.is(yaml.MappingNode):
-		for _, entry := range v.entries() {
-			members = append(members, append(target.Text{{Text: `"`}, {Text: entry.key, Verbatim: true}, {Text: `":`}}, entry.asJSON()...))
-		}
-		return enclose("{", ",", "}")
-	case v.is(yaml.SequenceNode):
-		for _, item := range v.items() {
-			members = append(members, item.asJSON())
-		}
-		return enclose("[", ",", "]")
-	case v.isNull():
-		return target.Text{{Text: "null"}}
-	case v.node.Tag == "!!bool":
-		return target.Text{{Text: strings.ToLower(v.node.Value)}}
-	case (v.node.Tag == "!!int" || v.node.Tag == "!!float") && json.Valid([]byte(v.node.Value)):
-		return target.Text{{Text: v.node.Value}}
-	}
-	text, _ := v.expand()
-	for _, piece := range text {
-		if !piece.Verbatim {
-			piece.Text = target.EscapeJSON(piece.Text)
-		}
-		members = append(members, target.Text{piece})
-	}
-	return enclose(`"`, "", `"`)
 }
 
 func (v *value) oauth2() *target.OAuth2 {

@@ -80,7 +80,7 @@ func placeInJSON(t template) error {
 		case p.name != "":
 			t[i].escape = asJSONValue
 		case p.Verbatim && inString:
-			t[i].Text = EscapeJSON(p.Text)
+			t[i].Text = escapeJSON(p.Text)
 		default:
 			for _, c := range []byte(p.Text) {
 				inString = inString != (c == '"' && !escaped)
@@ -95,15 +95,31 @@ func placeInJSON(t template) error {
 	return nil
 }
 
-// EscapeJSON writes text for the inside of a JSON string.
-func EscapeJSON(text string) string {
+// QuoteJSON makes a JSON string of text, for [ParseBody], and leaves its placeholders as they are.
+func QuoteJSON(text Text) Text {
+	quoted := Text{{Text: `"`}}
+	for _, piece := range text {
+		if !piece.Verbatim {
+			placeholders := append(placeholderPattern.FindAllString(piece.Text, -1), "")
+			between := placeholderPattern.Split(piece.Text, -1)
+			piece.Text = ""
+			for i, fixed := range between {
+				piece.Text += escapeJSON(fixed) + placeholders[i]
+			}
+		}
+		quoted = append(quoted, piece)
+	}
+	return append(quoted, Piece{Text: `"`})
+}
+
+func escapeJSON(text string) string {
 	quoted := toJSON(text)
 	return string(quoted[1 : len(quoted)-1])
 }
 
 func inJSONString(value any) (string, error) {
 	text, err := unicodeText(value)
-	return EscapeJSON(text), err
+	return escapeJSON(text), err
 }
 
 func asJSONValue(value any) (string, error) {

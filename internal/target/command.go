@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -29,42 +28,26 @@ type Command struct {
 	arguments    []template
 }
 
-var (
-	// These read their first argument as a script or a program.
-	launcherPattern = regexp.MustCompile(`^(?:(?:ba|da|z|k|a|fi|c|tc)?sh|python|php|node|perl|ruby|lua|[gm]?awk|sed|env|sudo|nohup|xargs)[\d.]*(?:\.exe)?$`)
-	scriptFlag      = regexp.MustCompile(`^(?:-[a-z]*c|-[erpE]|--eval)$`)
-	// These join all their arguments into a line for a shell.
-	joinerPattern = regexp.MustCompile(`^(?:(?:ssh|cmd|powershell|pwsh)(?:\.exe)?|.*\.(?:bat|cmd))$`)
-)
-
 // ParseCommand checks a program and its arguments. It runs in dir, which also anchors a relative path.
 func ParseCommand(words []Text, dir string) (*Command, error) {
 	if len(words) == 0 || words[0].String() == "" {
 		return nil, errors.New("name a program and its arguments, such as [php, handle.php]")
 	}
 	templates := make([]template, len(words))
-	// isCode says whether the present word chooses what runs.
-	isCode, launched, joined, afterOptions := true, false, false, false
+	reading := commandLine{isCode: true}
 	for i, word := range words {
 		t, err := parseTemplate(word)
 		if err != nil {
 			return nil, err
 		}
-		if (isCode || joined) && !t.fixed() {
+		if reading.isCode && !t.fixed() {
 			return nil, errors.New(`a placeholder here would let a task choose what runs: pass it as a later argument, or read "$AFRESH_KEY" and standard input`)
 		}
-		if t.placeAll(inArgument); len(t) > 0 && t[0].name != "" && !afterOptions {
+		if t.placeAll(inArgument); len(t) > 0 && t[0].name != "" && !reading.afterOptions {
 			t[0].escape = startOfArgument
 		}
 		templates[i] = t
-
-		text := t.sample("x")
-		name := strings.ToLower(filepath.Base(text))
-		launcher := launcherPattern.MatchString(name)
-		launched, afterOptions = launched || launcher, afterOptions || text == "--"
-		joined = joined || isCode && joinerPattern.MatchString(name)
-		isSetting := strings.HasPrefix(text, "-") || assignmentPattern.MatchString(text)
-		isCode = launcher || launched && (isCode && isSetting || scriptFlag.MatchString(text))
+		reading.pass(t.sample("x"))
 	}
 	program := templates[0].sample("")
 	if filepath.Base(program) != program && !filepath.IsAbs(program) {
@@ -72,8 +55,6 @@ func ParseCommand(words []Text, dir string) (*Command, error) {
 	}
 	return &Command{program: program, dir: dir, arguments: templates[1:]}, nil
 }
-
-var assignmentPattern = regexp.MustCompile(`^[\w.]+=\S*$`)
 
 func inArgument(value any) (string, error) {
 	text, err := plainText(value)
