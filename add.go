@@ -59,7 +59,12 @@ func NewKey() string {
 
 func (e *Engine) add(ctx context.Context, key string, body []byte, options []AddOption) error {
 	t := record{key: key, body: body}
-	if err := e.prepare(ctx, &t, options); err != nil {
+	for _, hooks := range e.options.Hooks {
+		if hooks.Trace != nil && t.trace == "" {
+			t.trace = cut(hooks.Trace(ctx), maxTrace)
+		}
+	}
+	if err := e.prepare(&t, options); err != nil {
 		return err
 	}
 	// A broker's message is sent before the ledger is written, so look first: a repeated Add then sends nothing.
@@ -87,7 +92,7 @@ func (e *Engine) add(ctx context.Context, key string, body []byte, options []Add
 }
 
 // prepare makes a new task of a key and a body.
-func (e *Engine) prepare(ctx context.Context, t *record, options []AddOption) error {
+func (e *Engine) prepare(t *record, options []AddOption) error {
 	var a addition
 	for _, option := range options {
 		a = option(a)
@@ -103,11 +108,6 @@ func (e *Engine) prepare(ctx context.Context, t *record, options []AddOption) er
 	}
 	if e.outlivesMessage(t, now) {
 		return fmt.Errorf("%w delay: the FIFO queue would delete the task first, after %s", ErrInvalid, FormatDuration(e.traits.Retention))
-	}
-	for _, hooks := range e.options.Hooks {
-		if hooks.Trace != nil && t.trace == "" {
-			t.trace = cut(hooks.Trace(ctx), maxTrace)
-		}
 	}
 	return e.name(t, "")
 }

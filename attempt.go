@@ -17,7 +17,7 @@ const leaseMargin = 10 * time.Second
 func (h *holding) runTask() (*report, error) {
 	t := &h.t
 	// A claim that was held up for long has too little of its lease left.
-	for h.fenced() && time.Until(t.lease) < h.runLimit() {
+	for h.needsClaim(t) && time.Until(t.lease) < h.runLimit() {
 		if err := h.advance(h.claim, true); err != nil {
 			return nil, err
 		}
@@ -64,8 +64,14 @@ func (h *holding) runLimit() time.Duration {
 	return h.options.Timeout
 }
 
+// needsClaim is false where the queue's own hold on the task is enough. A Store's suspect is claimed all the same,
+// as the proof that it had started.
+func (h *holding) needsClaim(t *record) bool {
+	return h.fenced() || h.store != nil && t.interrupted >= suspectAfter
+}
+
 func (h *holding) claim(t *record) {
-	if h.fenced() {
+	if h.needsClaim(t) {
 		t.lease = time.Now().Add(h.runLimit() + leaseMargin)
 	}
 }
@@ -94,7 +100,7 @@ func (h *holding) invoke() *report {
 	r.Duration = time.Since(r.Started)
 	h.judge(r, answer, err)
 
-	h.load.ran(r.Duration, h.t.interrupted >= suspectAfter)
+	h.load.ran(r.Duration)
 	if h.brakes.learn(r) {
 		h.options.Logger.Warn("the breaker is open", "failures", h.options.Breaker.Failures)
 	}

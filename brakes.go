@@ -141,10 +141,3 @@ func (b *brakes) learn(r *report) (opened bool) {
 	}
 	return false
 }
-
-// hold starts nothing for a moment.
-func (b *brakes) hold(d time.Duration) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.heldUntil = later(b.heldUntil, time.Now().Add(d))
-}

@@ -23,9 +23,7 @@ type policy struct {
 const (
 	maxPostponed        = 100
 	maxCallbackFailures = 80 // about three days
-	// A task that was interrupted this often in a row runs alone, so that the next crash can be blamed on it.
-	suspectAfter   = 2
-	maxInterrupted = suspectAfter + 3
+	maxInterrupted      = 5  // in a row, of which the last three were alone
 )
 
 // A report is how one run ended.
@@ -51,6 +49,7 @@ func (p *policy) after(t *record, r *report) {
 	t.note(r.Attempt)
 	t.lease = time.Time{}
 	if r.Result == ResultInterrupted {
+		t.due = later(t.due, r.ended().Add(r.wait))
 		if t.interrupted++; t.interrupted >= maxInterrupted {
 			t.kill("the worker stopped or died each time it ran this task, also when it ran alone", r.ended())
 		}

@@ -52,12 +52,10 @@ func (h *holding) examine() fate {
 	if t.planned && !h.await(t.due) {
 		return h.park(time.Until(t.due))
 	}
-	interrupted := h.Redeliveries > 0
 	if h.fenced() {
 		if f, passed := h.passFence(); !passed {
 			return f
 		}
-		interrupted = !t.lease.IsZero()
 	}
 	if !t.planned {
 		// A key that was just generated must be stored before the first attempt, or a crash would change it.
@@ -70,7 +68,7 @@ func (h *holding) examine() fate {
 		return h.settle(unchanged)
 	case !h.await(t.due):
 		return h.park(time.Until(t.due))
-	case interrupted:
+	case h.wasInterrupted():
 		return h.recordInterruption()
 	}
 	return h.start()
@@ -162,34 +160,17 @@ func (h *holding) await(due time.Time) bool {
 	return true
 }
 
-// recordInterruption stores that the last run never ended, before the task gets another chance to crash its worker.
-func (h *holding) recordInterruption() fate {
-	r := report{Attempt: h.t.nextRun(time.Now())}
-	r.Result = ResultInterrupted
-	h.reach(settling)
-	err := h.advance(func(t *record) { h.policy.after(t, &r) }, false)
-	// A message with no room for state cannot keep the count, so the broker's count has to do.
-	if errors.Is(err, ErrTooLarge) && h.ledger == nil && h.Redeliveries < 2*maxInterrupted {
-		return h.start()
-	}
-	return h.letGo(err)
-}
-
 // start runs the task, if the worker's limits and the job's brakes let it.
 func (h *holding) start() fate {
 	h.runs.begin(&h.run, h.t.token)
 	defer h.runs.end(&h.run)
-	suspect := h.t.interrupted >= suspectAfter
-	if suspect {
-		if !h.load.enterAlone(h.stop) {
-			if h.mode == forever {
-				h.brakes.hold(100 * time.Millisecond) // or it would be received again at once
-			}
-			return h.park(0)
+	if h.suspect() {
+		if !h.isolate() {
+			return h.park(h.scatter())
 		}
-		defer h.load.leaveAlone()
+		defer h.endIsolation()
 	}
-	if !h.load.enter(h.stop, suspect) {
+	if !h.load.enter(h.stop, h.suspect()) {
 		return h.park(0)
 	}
 	if wait, braked := h.braked(); braked {

@@ -101,6 +101,15 @@ func (j *Job[T]) Add(ctx context.Context, key string, payload T, options ...AddO
 	return j.failed("add", key, err)
 }
 
+// Check returns the error with which Add would refuse a task outright, and stores nothing.
+func (j *Job[T]) Check(key string, payload T, options ...AddOption) error {
+	body, err := encodePayload(payload)
+	if err == nil {
+		err = j.prepare(&record{key: key, body: body}, options)
+	}
+	return j.failed("add", key, err)
+}
+
 // handlers are a job's functions, with the payload's type taken out. Any may be nil.
 type handlers struct {
 	attempt              func(context.Context, Task[[]byte]) (Answer, error)

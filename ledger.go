@@ -47,7 +47,7 @@ type Listed struct {
 	Cursor string
 }
 
-// NoLedger, as [Options].Ledger, accepts that a poll or a failure callback on a broker runs without a ledger.
+// NoLedger is the [Options].Ledger with which a poll or a failure callback on a broker does without one.
 // A message that the broker duplicates can then reach two verdicts.
 const NoLedger = noLedger(0)
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +14,7 @@ const (
 	asked    stage = iota // a Receive in flight may bring it
 	queued                // received, and not started
 	started               // its handler or callback runs
+	lined                 // a suspect that waits for its turn alone
 	settling              // it only waits for the queue, the ledger or the clock
 	gone
 )
@@ -39,17 +39,15 @@ type load struct {
 	receives int  // in flight
 	overlap  int  // how many there may be
 	quick    bool // the last run was
-	careful  bool // the last run was a suspect's, so the next may be too
 	empty    bool // the last Receive brought nothing
-
-	suspect chan struct{} // set while a suspect waits or runs, and closed when it has the worker to itself
-	alone   bool          // the suspect runs
+	isolation
 }
 
 func newLoad(o Options, traits Traits) *load {
 	return &load{
 		concurrency: o.Concurrency, batch: traits.Batch, rate: o.Rate, overlap: 1,
 		slots: make(chan struct{}, o.Concurrency), changed: make(chan struct{}, 1),
+		isolation: isolation{turn: make(chan struct{}, 1)},
 	}
 }
 
@@ -66,16 +64,14 @@ func (l *load) ask(limit int, pauseWhenEmpty bool) (n int, idle bool) {
 	if l.rate > 0 {
 		n = min(n, int(min(math.Ceil(l.rate), maxConcurrency))-ahead)
 	}
-	if n <= 0 || l.receives >= l.overlap || l.suspect != nil || l.at[settling] >= l.concurrency+spare ||
-		!idle && pauseWhenEmpty && l.empty || l.careful && ahead > 0 {
+	if n <= 0 || l.receives >= l.overlap || l.isolating() || l.at[settling] >= l.concurrency+spare ||
+		!idle && pauseWhenEmpty && l.empty {
 		return 0, false
 	}
 	if l.batch > 0 && (n > l.batch || l.quick && l.rate == 0) {
 		n = l.batch
 	}
-	if n = min(n, limit); l.careful {
-		n = 1
-	}
+	n = min(n, limit)
 	l.at[asked] += n
 	l.receives++
 	return n, idle
@@ -111,22 +107,26 @@ func (l *load) move(from *stage, to stage) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.moveLocked(from, to)
+}
+
+func (l *load) moveLocked(from *stage, to stage) {
 	l.at[*from]--
 	l.at[to]++
 	*from = to
 	l.signal()
 }
 
-func (l *load) ran(d time.Duration, suspect bool) {
+func (l *load) ran(d time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.quick, l.careful = d < quickRun, suspect
+	l.quick = d < quickRun
 }
 
 func (l *load) signal() {
-	if l.suspect != nil && !l.alone && l.held() == 1 {
+	if l.cleared != nil && !l.alone && l.held() == 1 {
 		l.alone = true
-		close(l.suspect)
+		close(l.cleared)
 	}
 	select {
 	case l.changed <- struct{}{}:
@@ -155,33 +155,3 @@ func (l *load) enter(ctx context.Context, suspect bool) bool {
 }
 
 func (l *load) leave() { <-l.slots }
-
-// suspectRuns is process-wide because a crash is: two jobs' suspects must not be blamed for each other.
-var suspectRuns atomic.Bool
-
-// enterAlone waits until the worker holds nothing else. It reports false if another suspect was first, or ctx ends.
-func (l *load) enterAlone(ctx context.Context) bool {
-	if !suspectRuns.CompareAndSwap(false, true) {
-		return false
-	}
-	turn := make(chan struct{})
-	l.mu.Lock()
-	l.suspect = turn
-	l.signal()
-	l.mu.Unlock()
-	select {
-	case <-turn:
-		return true
-	case <-ctx.Done():
-		l.leaveAlone()
-		return false
-	}
-}
-
-func (l *load) leaveAlone() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.suspect, l.alone = nil, false
-	suspectRuns.Store(false)
-	l.signal()
-}

@@ -125,7 +125,8 @@ func TestStateFromANewerVersionIsKept(t *testing.T) {
 		d.want(t, "")
 		letters := 0
 		queue, _ := b.queue.(afresh.Broker)
-		for letter := range queue.DeadLetters(t.Context()) {
+		for letter, err := range queue.DeadLetters(t.Context()) {
+			check(t, err)
 			wantEqual(t, "unchanged", string(letter.Body) == "body" && bytes.Equal(letter.State, state), true)
 			letters++
 		}

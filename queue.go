@@ -112,7 +112,8 @@ type Delivery struct {
 	// Sent is when this copy reached the broker, or zero if the broker does not say.
 	Sent time.Time
 	// Redeliveries is how often this copy was received before without an Ack. Where the queue only
-	// knows that it happened, it is 1.
+	// knows that it happened, it is 1. The engine takes it for a crash, so it is 0 where the queue
+	// knows of another cause, such as its own lost connection.
 	Redeliveries int
 }
 

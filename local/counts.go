@@ -35,10 +35,11 @@ func (t *table) writeCounts() {
 	if !t.changed {
 		return
 	}
-	summary := append(t.valueBuffer, 0)
+	paused := byte(0)
 	if t.paused {
-		summary[0] = 1
+		paused = 1
 	}
+	summary := append(t.valueBuffer[:0], paused)
 	for _, n := range t.byStatus {
 		summary = wire.AppendInt(summary, n)
 	}

@@ -10,7 +10,7 @@ const (
 )
 
 func (t *table) nextSweep() int64 {
-	next := int64(never - sweepLag)
+	next := never - sweepLag
 	for _, from := range t.expiring[firstFinished:] {
 		next = min(next, from.at)
 	}
