@@ -1,0 +1,87 @@
+package sqsqueue_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/afresh-retry/afresh/internal/rig"
+	"github.com/afresh-retry/afresh/sqsqueue"
+)
+
+// A stub is an HTTP client that gives SQS's replies without a network, so that hours can pass under synctest.
+type stub struct {
+	messages int // how many receives bring a message
+
+	mu       sync.Mutex
+	requests []request
+}
+
+type request struct {
+	action, signature string
+	at                time.Time
+	QueueName         string
+	WaitTimeSeconds   int
+	VisibilityTimeout int
+	Entries           []rig.Entry
+}
+
+func (s *stub) client() *sqs.Client {
+	return sqs.New(sqs.Options{
+		Region: rig.Region, BaseEndpoint: new("http://127.0.0.1"), HTTPClient: s, Retryer: aws.NopRetryer{},
+		Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
+	})
+}
+
+func (s *stub) open(t *testing.T) *sqsqueue.Queue {
+	q := must(sqsqueue.Open(t.Context(), s.client(), "jobs", sqsqueue.Options{Logger: slog.New(slog.DiscardHandler)}))(t)
+	s.requests = nil
+	return q
+}
+
+func (s *stub) Do(r *http.Request) (*http.Response, error) {
+	in := request{action: strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."), signature: r.Header.Get("Authorization"), at: time.Now()}
+	if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	s.requests = append(s.requests, in)
+	found := in.action == "ReceiveMessage" && s.messages > 0
+	if found {
+		s.messages--
+	}
+	s.mu.Unlock()
+
+	reply := `{}`
+	switch {
+	case in.action == "GetQueueUrl":
+		reply = fmt.Sprintf(`{"QueueUrl": "http://127.0.0.1/123456789012/%s"}`, in.QueueName)
+	case in.action == "GetQueueAttributes":
+		reply = `{"Attributes": {"VisibilityTimeout": "600", "MessageRetentionPeriod": "1209600"}}`
+	case found:
+		reply = `{"Messages": [{"MessageId": "m", "ReceiptHandle": "r", "Body": "x"}]}`
+	case in.action == "ReceiveMessage":
+		select {
+		case <-time.After(time.Duration(in.WaitTimeSeconds) * time.Second):
+		case <-r.Context().Done():
+			return nil, r.Context().Err()
+		}
+	default:
+		var done []string
+		for _, entry := range in.Entries {
+			done = append(done, fmt.Sprintf(`{"Id": %q}`, entry.ID))
+		}
+		reply = `{"Successful": [` + strings.Join(done, ",") + `]}`
+	}
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(reply))}, nil
+}
