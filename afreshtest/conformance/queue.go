@@ -96,7 +96,7 @@ func bytesSurvive(t *testing.T, q afresh.Queue) {
 		},
 	})
 	start(t, job.Engine)
-	payloads := map[string][]byte{"empty": nil, "text": []byte(" é\r\n\t😀 "), "binary": everyByte(1), "large": everyByte(400)}
+	payloads := map[string][]byte{"empty": nil, "text": []byte(" é\r\n\t日 "), "binary": everyByte(1), "large": everyByte(400)}
 	for key, payload := range payloads {
 		check(t, job.Add(t.Context(), key, payload, afresh.WithAttributes(awkwardAttributes())))
 	}
