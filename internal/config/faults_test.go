@@ -32,6 +32,10 @@ func TestEachFaultNamesItsLineAndFix(t *testing.T) {
 	for i := range 12 {
 		bomb += fmt.Sprintf("x-%d: &x%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*x%d, ", i), 8))
 	}
+	crowd := "jobs:\n"
+	for i := range 1001 {
+		crowd += fmt.Sprintf("  j%d: {}\n", i)
+	}
 	for _, c := range []struct {
 		text string
 		line int
@@ -41,6 +45,8 @@ func TestEachFaultNamesItsLineAndFix(t *testing.T) {
 		{"# " + strings.Repeat("x", config.MaxSize), 0, "limit of 1 MiB"},
 		{bomb, 0, "aliases written out"},
 		{"jobs: &a {a: *a}", 0, "aliases written out"},
+		{"jobs: {a: {}}\n```", 2, "Markdown fence"},
+		{crowd, 1, "the limit is 1000"},
 		{"- a", 1, "write settings here"},
 		{"listen: 80", 1, "jobs is missing"},
 		{"jobs:", 1, "it is empty"},

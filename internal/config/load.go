@@ -75,7 +75,12 @@ func (r *reader) config(root *value) *Config {
 	}
 
 	jobs := root.require(top, "jobs", "list them under `jobs:`, as `afresh init` does")
-	for _, entry := range jobs.nonEmpty().names() {
+	entries := jobs.nonEmpty().names()
+	if len(entries) > maxJobs {
+		jobs.fault("there are %d, and the limit is %d: split the file", len(entries), maxJobs)
+		return nil
+	}
+	for _, entry := range entries {
 		job := entry.job()
 		checkApart(job, c.Jobs, entry)
 		c.Jobs = append(c.Jobs, job)

@@ -23,6 +23,7 @@ const (
 	maxNodes    = 200_000
 	maxExpanded = 8 * MaxSize
 	maxDepth    = 64
+	maxJobs     = 1000
 	maxReported = 30
 )
 
@@ -31,6 +32,7 @@ type reader struct {
 	file, dir string
 	managing  bool
 	lines     []string
+	bangs     map[[2]int]bool // the line and column of each "!"
 	faults    []fault
 	// unset counts the uses of variables that are not set.
 	unset int
@@ -101,7 +103,13 @@ var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "
 
 // checkCharacters finds what the parser would misread, or refuse without a line.
 func (r *reader) checkCharacters() {
+	r.bangs = map[[2]int]bool{}
 	for i, line := range r.lines {
+		for j, c := range []rune(line) {
+			if c == '!' {
+				r.bangs[[2]int{i + 1, j + 1}] = true
+			}
+		}
 		indent := line[:len(line)-len(strings.TrimLeftFunc(line, unicode.IsSpace))]
 		switch {
 		case !utf8.ValidString(line) || strings.ContainsRune(line, 0):
@@ -109,6 +117,8 @@ func (r *reader) checkCharacters() {
 			return
 		case strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
 			r.faultAt(i+1, "the line holds a control character: remove it")
+		case strings.HasPrefix(line, "```"):
+			r.faultAt(i+1, "this is a Markdown fence, not YAML: remove the line")
 		case strings.Trim(indent, " \t") != "" || strings.Contains(line, ":\u00a0"):
 			r.faultAt(i+1, "the line has a no-break space, as text from a web page may: use plain spaces")
 		}

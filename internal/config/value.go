@@ -59,19 +59,12 @@ func (v *value) isNull() bool { return v.node.Tag == "!!null" }
 
 // tagged reports a value that starts with "!". YAML takes that for a tag, and drops it from an expression.
 func (v *value) tagged() bool {
-	if v.node.Line > len(v.lines) || v.node.Tag == "!!str" && v.node.Style&yaml.TaggedStyle != 0 {
+	isText := v.node.Tag == "!!str" && v.node.Style&yaml.TaggedStyle != 0
+	if isText || !v.bangs[[2]int{v.node.Line, v.node.Column}] {
 		return false
 	}
-	column := 0
-	for _, c := range v.lines[v.node.Line-1] {
-		if column++; column == v.node.Column {
-			if c == '!' {
-				v.fault("YAML reads a value that starts with ! as a tag: put the value in quotes")
-			}
-			return c == '!'
-		}
-	}
-	return false
+	v.fault("YAML reads a value that starts with ! as a tag: put the value in quotes")
+	return true
 }
 
 // entries returns a mapping's values in order, then those that "<<" merges in.

@@ -40,7 +40,11 @@ func (j *Job) Add(ctx context.Context, key string, payload []byte, options ...af
 
 // Check returns what Add would refuse, and stores nothing. The key is empty if Add would make a new one.
 func (j *Job) Check(key string, payload []byte, options ...afresh.AddOption) (string, error) {
-	return j.admit(key, payload)
+	key, err := j.admit(key, payload)
+	if err != nil {
+		return "", err
+	}
+	return key, j.Job.Check(key, payload, options...)
 }
 
 // admit applies the job's key expression, and makes sure that each of its targets can be called for the task.

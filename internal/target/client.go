@@ -24,6 +24,7 @@ func newClient(connections int) *http.Client {
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 30 * time.Second,
 			ForceAttemptHTTP2:   true,
+			HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second}, // or one dead connection would take every call
 			MaxIdleConnsPerHost: connections,
 			// A request is never sent twice, so a connection must be dropped before the server drops it.
 			// The least patient of the usual servers waits two seconds.
