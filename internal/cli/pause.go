@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/afresh-retry/afresh/internal/api"
+	"github.com/afresh-retry/afresh/internal/config"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -14,14 +15,18 @@ func (a *app) pauseCommand() *cobra.Command {
 		Short: "Stop a job's workers from starting tasks",
 		Long: `Stop a job's workers from starting tasks, until "afresh resume". Running tasks
 finish, new ones can still be added, and no step of a schedule is used. The
-pause lasts across restarts, and holds every worker that shares the ledger.`,
+pause lasts across restarts, and holds every worker that shares the ledger
+or, without one, the data folder.`,
 		Example: "  afresh pause orders",
 	}, func(ctx context.Context, m managed, _ []string) error {
-		err := a.setPaused(ctx, m, true, "Paused")
-		if err == nil {
-			a.hint("To go on: %s", a.invocation("resume", m.job.Name))
+		if err := a.setPaused(ctx, m, true, "Paused"); err != nil {
+			return err
 		}
-		return err
+		if !m.job.UsesStore() && m.job.Ledger.Backend != config.DynamoDB {
+			a.notes.Printf("The job has no ledger, so this holds only the workers that share one data folder.")
+		}
+		a.hint("To go on: %s", a.invocation("resume", m.job.Name))
+		return nil
 	})
 }
 

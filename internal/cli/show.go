@@ -121,7 +121,12 @@ func (a *app) printAttributes(attributes map[string]api.Attribute) {
 	}
 	table := screen.Table{Indent: "  "}
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
-		table.Add(screen.Plain.Of(name), screen.Faint.Of(attributes[name].Type), screen.Plain.Of(attributes[name].Value))
+		attribute := attributes[name]
+		value := screen.Plain.Of(base64.StdEncoding.EncodeToString(attribute.ValueBase64) + " (base64)")
+		if attribute.Value != nil {
+			value = screen.Plain.Of(*attribute.Value)
+		}
+		table.Add(screen.Plain.Of(name), screen.Faint.Of(attribute.Type), value)
 	}
 	a.section("Attributes")
 	a.out.Table(table)
