@@ -28,7 +28,7 @@ func spanNamed(name string) (span, bool) {
 	return 0, false
 }
 
-var outcomeNames = [...]string{"success", "pending", "postponed", "error"}
+var outcomeNames = [...]string{"success", "pending", "postponed", "failed", "error"}
 
 // outcomeOf indexes outcomeNames.
 func outcomeOf(result afresh.Result) int {
@@ -39,8 +39,10 @@ func outcomeOf(result afresh.Result) int {
 		return 1
 	case afresh.ResultPostponed, afresh.ResultInterrupted:
 		return 2
-	default:
+	case afresh.ResultPermanent:
 		return 3
+	default:
+		return 4
 	}
 }
 

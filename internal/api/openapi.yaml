@@ -493,7 +493,7 @@ components:
     Charts:
       type: object
       properties:
-        outcomes: {$ref: "#/components/schemas/Chart", description: "This process's attempts: success, pending, postponed and error."}
+        outcomes: {$ref: "#/components/schemas/Chart", description: "This process's attempts: success, pending, postponed, failed (for good) and error."}
         due: {$ref: "#/components/schemas/Chart", description: "Unfinished tasks: overdue and due. A broker cannot tell."}
 
     Chart:

@@ -153,7 +153,7 @@ func TestStatus(t *testing.T) {
 				}
 			}
 		}
-		equal(t, "charts of "+span, []int{totals["success"], totals["error"], totals["due"] + totals["overdue"]}, []int{1, 1, 2})
+		equal(t, "charts of "+span, []int{totals["success"], totals["failed"], totals["due"] + totals["overdue"]}, []int{1, 1, 2})
 	}
 	monitor.OnRequest("orders", "sqs", "SendMessageBatch")
 	s.expect(200, `afresh_attempts_total{afresh_job="orders",result="success"} 1`, "GET /metrics", "")

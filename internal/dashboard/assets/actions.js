@@ -30,7 +30,7 @@ async function ask({ subject, effect, danger, prepare, run }) {
   const dialog = h("dialog", {
     "aria-labelledby": "dialog-title",
     onclose: () => dialog.remove(),
-    oncancel: (event) => back.disabled && event.preventDefault(),
+    oncancel: () => !back.disabled, // Escape closes it, except while it works
   }, title, subject && h("pre", {}, subject), h("p", {}, effect), status, h("footer", {}, back, confirm));
   document.body.append(dialog);
   dialog.showModal();

@@ -18,7 +18,7 @@ const back = () => h("a", { href: "#/" }, "Back to the jobs");
 // A visit is one stay at an address. A page is a function from a visit to a title and content, called at each refresh.
 class Visit {
   #kept = new Map();
-  drawn = false;
+  drawn; // the title of what is on the screen
 
   constructor(hash) {
     const url = new URL(hash.replace(/^#?\/*/, "/"), location.origin);
@@ -57,7 +57,7 @@ async function draw() {
   clearTimeout(timer);
   const turn = ++turns;
   const began = performance.now();
-  const page = await visit.page().catch(failurePage);
+  const page = await visit.page().catch((error) => turn === turns && failurePage(error));
   if (turn !== turns) return;
 
   const offline = page.error?.code === "offline";
@@ -74,15 +74,15 @@ async function draw() {
 function show({ title, content }) {
   document.title = `${title} · afresh`;
   const fresh = h("main", {}, content);
-  if (visit.drawn) {
+  if (visit.drawn === title) {
     patch(main, fresh);
   } else {
     main.replaceChildren(...fresh.childNodes);
     scrollTo(0, 0);
-    (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+    (main.querySelector("#token") ?? main).focus({ preventScroll: true });
   }
   main.removeAttribute("aria-busy");
-  visit.drawn = true;
+  visit.drawn = title;
 }
 
 function failurePage(error) {
@@ -91,6 +91,7 @@ function failurePage(error) {
 }
 
 function navigate() {
+  document.querySelector("dialog")?.close();
   visit = new Visit(location.hash);
   main.setAttribute("aria-busy", "true");
   draw();

@@ -42,7 +42,7 @@ export function charts(job) {
   const span = duration(outcomes.step_seconds * outcomes.series.success.length);
   const idle = job.kind === "external" ? "Another program works this job" : `No attempts by this process in the last ${span}`;
   return h("div", { class: "charts" },
-    bars(outcomes, ["success", "pending", "postponed", "error"], "Attempts", idle),
+    bars(outcomes, ["success", "pending", "postponed", "failed", "error"], "Attempts", idle),
     due ? bars(due, ["overdue", "due"], "Coming up", "Nothing is waiting")
       : h("p", { class: "no-chart" }, "A broker counts its waiting tasks, but cannot say when they are due."));
 }

@@ -36,7 +36,7 @@ function groupRow(job, { cause, count, error, key, first, last }, filter) {
       h("a", { class: "key", href: link(job, "tasks", { state: "dead", ...selection }) }, error || cause),
       h("p", { class: "facts" },
         h("span", {}, "Latest: ", h("a", { href: link(job, "task", { key }) }, key), ", ", ago(last)),
-        count > 1 && h("span", {}, "First ", ago(first)))),
+        count > 1 && h("span", {}, "First: ", ago(first)))),
     h("div", { class: "buttons" }, bulkButton("Replay", job, "replay", selection), bulkButton("Drop", job, "drop", selection)));
 }
 

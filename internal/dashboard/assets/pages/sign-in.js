@@ -8,6 +8,7 @@ export function signInPage() {
   const onsubmit = (event) => {
     event.preventDefault();
     session.token = event.currentTarget.elements.token.value.trim();
+    event.currentTarget.reset();
     refresh();
   };
   return {
@@ -16,7 +17,7 @@ export function signInPage() {
     content: h("form", { class: "card sign-in", onsubmit },
       h("h1", {}, "Sign in"),
       h("label", { for: "token" }, "Enter the ", code("token"), " from this server's config. It is kept until you close the tab."),
-      h("input", { id: "token", type: "password", autocomplete: "current-password", required: true, autofocus: true }),
+      h("input", { id: "token", type: "password", autocomplete: "current-password", required: true }),
       h("button", { class: "solid" }, "Sign in"),
       h("div", { role: "alert" }, refused && notice("dead", "That token is not right."))),
   };

@@ -6,8 +6,8 @@ import { ago, card, code, empty, link, notice, stateBadges } from "../parts.js";
 
 const mostShown = 100000;
 
-const reasons = { answered: "as answered", exhausted: "at the end of the schedule", resolved: "by a resolve" };
-const results = { pending: "still pending", unanswered: "no answer", permanent: "permanent failure", contradicted: "contradicting resolve" };
+const reasons = { answered: " by the answer", exhausted: " at the end of the schedule", resolved: " by a resolve" };
+const results = { pending: "still pending", unanswered: "no answer", permanent: "definite failure", contradicted: "contradicting resolve" };
 
 export async function taskPage(visit) {
   const { key = "" } = visit.params;
@@ -15,7 +15,7 @@ export async function taskPage(visit) {
   const task = await (job.ledger ? findTask(job, key) : visit.keep("task", 0, () => findDeadLetter(job, key)));
   const crumbs = [h("a", { class: "crumb", href: "#/" }, "Jobs"), h("a", { class: "crumb", href: link(job) }, job.name)];
   return {
-    title: key,
+    title: key || "Task",
     content: [
       h("div", { class: "heading" },
         h("div", {}, crumbs, h("h1", {}, h("span", { class: "key" }, key), task && stateBadges(task))),
@@ -64,10 +64,10 @@ function body(task) {
       card("Timeline", null, timeline(task)),
       h("div", {},
         card("Details", null, terms([
-          task.verdict && ["Verdict", `${capital(task.verdict)} ${reasons[task.reason] ?? ""}`],
+          task.verdict && ["Verdict", task.reason ? `${capital(task.verdict)}, decided${reasons[task.reason]}` : capital(task.verdict)],
           task.added && ["Added", ago(task.added)],
           task.due && ["Due", ago(task.due)],
-          task.expires && [task.state === "dead" ? "Broker deletes it" : "Forgotten", ago(task.expires)],
+          task.expires && [task.state === "dead" ? "Broker deletes it" : "Expires", ago(task.expires)],
         ])),
         !task.awaiting_add && content("Payload", task.payload, task.payload_base64),
         (task.answer || task.answer_base64) && content(task.answer_truncated ? "Start of the answer" : "Answer", task.answer, task.answer_base64),
