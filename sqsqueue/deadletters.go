@@ -20,6 +20,8 @@ const (
 	// While new letters keep arriving, a scan ends after this many rounds and this long without an older one.
 	fruitlessRounds = 10
 	fruitlessTime   = 5 * time.Second
+	// nearlyFull is close to the 120,000 hidden messages at which SQS stops delivering, without an error.
+	nearlyFull = 110_000
 )
 
 // DeadLetters implements [afresh.Broker]. It yields the letters that were there when it began, as far as SQS lets them
@@ -45,7 +47,7 @@ type scan struct {
 	seen  map[string]bool
 	// aside is what was received and not yielded. It stays hidden until the end, or it would be received again and again.
 	aside []afresh.Receipt
-	// blocking is the yielded FIFO letters, each of which hides the rest of its group until it is removed.
+	// blocking is the yielded FIFO letters that may share a group, whose rest they hide until they are removed.
 	blocking []*receipt
 }
 
@@ -61,15 +63,17 @@ func (s *scan) run(ctx context.Context, yield func(afresh.Delivery) bool) error 
 				continue
 			}
 			s.seen[d.ID] = true
-			if r, ok := d.Receipt.(*receipt); ok && s.queue.fifo() {
-				d.Group = originalGroup(d.Group)
-				s.blocking = append(s.blocking, r)
-			}
-			more = yield(d)
+			more = yield(s.regroup(d))
 			lastFound, fruitless = time.Now(), 0
 		}
-		if !more || len(letters) == 0 && !s.unblocked() {
+		if !more {
 			return err
+		}
+		if len(letters) == 0 && !s.unblocked() {
+			if len(s.blocking) > 0 || len(s.seen) > nearlyFull {
+				s.queue.logger.Warn("SQS may hide more dead letters behind these, until they are replayed or dropped", "queue", s.queue.name)
+			}
+			return nil
 		}
 		overlap = min(max(2*len(letters)/maxBatch, 1), maxOverlap)
 	}
@@ -89,6 +93,19 @@ func (s *scan) receive(ctx context.Context, calls int) ([]afresh.Delivery, error
 		s.began = slices.MaxFunc(append(clocks, time.Now()), time.Time.Compare)
 	}
 	return slices.Concat(letters...), cmp.Or(errs...)
+}
+
+// regroup gives a FIFO letter that was set apart its group back, and keeps an eye on one that was not.
+func (s *scan) regroup(d afresh.Delivery) afresh.Delivery {
+	if !s.queue.fifo() {
+		return d
+	}
+	group := originalGroup(d.Group)
+	if r, ok := d.Receipt.(*receipt); ok && group == d.Group && len(d.State) == 0 {
+		s.blocking = append(s.blocking, r)
+	}
+	d.Group = group
+	return d
 }
 
 // unblocked reports whether the caller has removed a FIFO letter since the last look, which may uncover others.

@@ -2,13 +2,16 @@ package sqsqueue_test
 
 import (
 	"errors"
+	"log/slog"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/rig"
+	"github.com/afresh-retry/afresh/sqsqueue"
 )
 
 // sendDead sends n dead letters of one group, without state.
@@ -49,18 +52,37 @@ func TestBareFIFOLettersReturnToTheirGroup(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, rig.Fauxqs(t), fifo, nil)
 	f.sendDead(3)
-	for i := range 25 { // one group, of which SQS shows the next ten only when the last are gone
-		f.produce(f.deadURL, "moved "+strconv.Itoa(i), nil)
-	}
 	f.Reset()
-	if n := must(newJob(f, afresh.Retry[string]{}).Replay(t.Context(), afresh.Selection{All: true}))(t); n != 28 {
-		t.Errorf("replayed %d, want 28", n)
+	if n := must(newJob(f, afresh.Retry[string]{}).Replay(t.Context(), afresh.Selection{All: true}))(t); n != 3 {
+		t.Errorf("replayed %d, want 3", n)
 	}
 	for _, entry := range f.entries("SendMessageBatch") {
 		if *entry.Group != "theirs" || len(entry.Attributes) > 0 {
 			t.Errorf("%q was replayed to the group %q with %v", entry.Body, *entry.Group, entry.Attributes)
 		}
 	}
+}
+
+func TestScanReachesAFIFOGroupAsItIsRemoved(t *testing.T) {
+	eachFIFO(t, nil, func(t *testing.T, f *fixture) {
+		const letters = 25
+		for i := range letters {
+			f.produce(f.deadURL, strconv.Itoa(i), nil)
+		}
+		var log strings.Builder
+		q := must(sqsqueue.Open(t.Context(), f.client, f.name, sqsqueue.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}))(t)
+		listed := f.list(must(afresh.NewJob(q, afresh.Retry[string]{Options: afresh.Options{Ledger: f.ledger}}))(t).Engine)
+		if len(listed) == 0 || !strings.Contains(log.String(), "may hide more") {
+			t.Errorf("%d letters are listed, and the log is %q", len(listed), &log)
+		}
+		var removed []string
+		for d, err := range f.DeadLetters(t.Context()) {
+			check(t, err)
+			check(t, d.Ack(t.Context()))
+			removed = append(removed, string(d.Body))
+		}
+		wantEachOnce(t, removed, letters)
+	})
 }
 
 func TestScanEndsWhileLettersKeepComing(t *testing.T) {

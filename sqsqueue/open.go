@@ -21,7 +21,7 @@ type Options struct {
 	// Dead is the dead-letter queue's name, URL or ARN. The default is NAME-dead, or NAME-dead.fifo.
 	// A name is looked up in the account and region of the job's queue.
 	Dead string
-	// Logger gets the faults that no call can return: those of the visibility heartbeat. The default is [slog.Default].
+	// Logger gets what no call can return, such as a failed visibility heartbeat. The default is [slog.Default].
 	Logger *slog.Logger
 }
 

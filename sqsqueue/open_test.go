@@ -105,8 +105,8 @@ func TestBadAddresses(t *testing.T) {
 			t.Errorf("the error has a password: %v", err)
 		}
 	}
-	if len(s.requests) > 0 {
-		t.Errorf("requests were made: %v", s.requests)
+	if len(s.made()) > 0 {
+		t.Errorf("requests were made: %v", s.made())
 	}
 }
 
@@ -121,7 +121,7 @@ func TestRegionOfTheAddressWins(t *testing.T) {
 	} {
 		s := &stub{}
 		must(sqsqueue.Open(t.Context(), s.client(), queue, sqsqueue.Options{}))(t)
-		for _, r := range s.requests {
+		for _, r := range s.made() {
 			if !strings.Contains(r.signature, "/"+region+"/sqs/") {
 				t.Errorf("%s: %s is not signed for %s: %s", queue, r.action, region, r.signature)
 			}

@@ -90,13 +90,13 @@ func TestHeartbeatsShareCallsAndEndWithTheReceipt(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			held = append(held, must(q.Receive(t.Context(), 1, false))(t)...)
 		}
-		if first := s.requests[0]; first.VisibilityTimeout != 30 || first.WaitTimeSeconds != 1 {
+		if first := s.made()[0]; first.VisibilityTimeout != 30 || first.WaitTimeSeconds != 1 {
 			t.Errorf("the receive was %+v, want a long poll that hides for 30 s", first)
 		}
 		time.Sleep(time.Minute)
 		check(t, errors.Join(together(len(held), func(i int) error { return held[i].Ack(t.Context()) })...))
 		time.Sleep(time.Hour)
-		beats, last := s.requests[10:len(s.requests)-1], s.requests[len(s.requests)-1]
+		beats, last := s.made()[10:len(s.made())-1], s.made()[len(s.made())-1]
 		if len(beats) < 4 || len(beats) > 6 || last.action != "DeleteMessageBatch" {
 			t.Errorf("%d heartbeats in a minute, and the last call is %s", len(beats), last.action)
 		}
@@ -116,7 +116,7 @@ func TestTwelveHourCap(t *testing.T) {
 					check(t, d.Release(t.Context(), 20*24*time.Hour))
 				}
 				synctest.Wait()
-				for _, r := range s.requests[1:] {
+				for _, r := range s.made()[1:] {
 					if r.at.After(hiddenUntil) {
 						t.Fatalf("the message was visible from %v to %v", hiddenUntil, r.at)
 					}

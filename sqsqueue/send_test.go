@@ -28,7 +28,7 @@ func TestDelayIsRoundedUpAndCapped(t *testing.T) {
 			899 * time.Second: 899, 900 * time.Second: 900, 901 * time.Second: 900, afresh.MaxWait: 900,
 		} {
 			check(t, q.Send(t.Context(), afresh.Message{Body: []byte("x"), Due: time.Now().Add(wait)}))
-			if got := s.requests[len(s.requests)-1].Entries[0].DelaySeconds; got != want {
+			if got := s.made()[len(s.made())-1].Entries[0].DelaySeconds; got != want {
 				t.Errorf("a wait of %v is a delay of %d s, want %d", wait, got, want)
 			}
 		}
@@ -55,7 +55,7 @@ func TestFairQueueGroupIsKept(t *testing.T) {
 	job := must(afresh.NewJob(q, afresh.Retry[string]{Schedule: afresh.After(time.Minute), Handle: new(journal).handler(failing)}))(t)
 	m := types.Message{MessageId: new("m"), ReceiptHandle: new("r"), Body: new("x"), Attributes: map[string]string{"MessageGroupId": "tenant"}}
 	check(t, job.Process(t.Context(), []afresh.Delivery{q.Pushed(m)}))
-	if retry := s.requests[0].Entries[0]; aws.ToString(retry.Group) != "tenant" || retry.DeduplicationID != nil {
+	if retry := s.made()[0].Entries[0]; aws.ToString(retry.Group) != "tenant" || retry.DeduplicationID != nil {
 		t.Errorf("the retry is %+v", retry)
 	}
 }
@@ -216,7 +216,7 @@ func TestIdleJobIsCheap(t *testing.T) {
 		stop := (&fixture{t: t}).start(job.Engine)
 		time.Sleep(time.Hour)
 		stop()
-		if n := len(s.requests); n < 180 || n > 185 {
+		if n := len(s.made()); n < 180 || n > 185 {
 			t.Errorf("%d requests in an idle hour, want three a minute", n)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -47,6 +48,13 @@ func (s *stub) open(t *testing.T) *sqsqueue.Queue {
 	q := must(sqsqueue.Open(t.Context(), s.client(), "jobs", sqsqueue.Options{Logger: slog.New(slog.DiscardHandler)}))(t)
 	s.requests = nil
 	return q
+}
+
+// made returns the requests so far.
+func (s *stub) made() []request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
 }
 
 func (s *stub) Do(r *http.Request) (*http.Response, error) {
