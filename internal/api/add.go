@@ -1,20 +1,14 @@
 package api
 
 import (
-	"cmp"
 	"context"
-	"encoding/base64"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/afresh-retry/afresh"
 )
-
-// attributesHeader is the header that a delivery has, so that a receiver can pass it on.
-const attributesHeader = "Afresh-Attributes"
 
 func add(c *call) error {
 	options, err := c.addOptions()
@@ -68,48 +62,4 @@ func (c *call) addOptions() ([]afresh.AddOption, error) {
 		options = append(options, afresh.WithAttributes(attributes))
 	}
 	return options, err
-}
-
-// parseAttributes joins the header's typed attributes and the query's NAME=VALUE strings.
-func parseAttributes(header string, pairs []string) (afresh.Attributes, error) {
-	if header == "" && len(pairs) == 0 {
-		return nil, nil
-	}
-	var typed map[string]Attribute
-	if header != "" {
-		text, err := base64.StdEncoding.DecodeString(header)
-		if err == nil {
-			err = decodeStrictly(text, &typed)
-		}
-		if err != nil {
-			return nil, refusal(CodeInvalid, `cannot use %s: %v: send the base64 of JSON such as {"tenant": {"type": "String", "value": "acme"}}`, attributesHeader, err)
-		}
-	}
-	attributes := afresh.Attributes{}
-	for name, a := range typed {
-		if (a.Value == nil) == (a.ValueBase64 == nil) {
-			return nil, refusal(CodeInvalid, "attribute %.40q needs either value or value_base64", name)
-		}
-		attributes[name] = afresh.Attribute{Type: a.Type, Value: *cmp.Or(a.Value, new(string(a.ValueBase64)))}
-	}
-	for _, pair := range pairs {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok {
-			return nil, refusal(CodeInvalid, "attribute %.40q has no value: write attribute=NAME=VALUE", name)
-		}
-		if _, twice := attributes[name]; twice {
-			return nil, refusal(CodeInvalid, "attribute %.40q is there twice: give it once", name)
-		}
-		attributes[name] = afresh.Attribute{Value: value}
-	}
-	return attributes, nil
-}
-
-func showAttributes(attributes afresh.Attributes) map[string]Attribute {
-	shown := make(map[string]Attribute, len(attributes))
-	for name, a := range attributes {
-		text, raw := textOrBytes([]byte(a.Value))
-		shown[name] = Attribute{Type: a.Type, Value: text, ValueBase64: raw}
-	}
-	return shown
 }

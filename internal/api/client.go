@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -180,7 +179,7 @@ func numberText(n int) string {
 	return strconv.Itoa(n)
 }
 
-func encode[T Resolution | Selection | map[string]Attribute](value T) []byte {
+func encode[T Resolution | Selection | afresh.Attributes](value T) []byte {
 	text, _ := json.Marshal(value) // these types cannot fail
 	return text
 }
@@ -194,7 +193,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		out.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	if len(r.attributes) > 0 {
-		out.Header.Set(attributesHeader, base64.StdEncoding.EncodeToString(encode(showAttributes(r.attributes))))
+		out.Header.Set(attributesHeader, toHeader(r.attributes))
 	}
 	response, err := c.Transport.RoundTrip(out)
 	if err != nil {

@@ -1,10 +1,16 @@
 package api_test
 
 import (
+	"io"
+	"net"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/afresh-retry/afresh/afreshtest"
 	"github.com/afresh-retry/afresh/internal/api"
+	"github.com/afresh-retry/afresh/internal/service"
 )
 
 // guarded returns a request for each route that holds or changes data.
@@ -51,4 +57,36 @@ func TestAnotherOriginIsRefused(t *testing.T) {
 		s.expect(403, "another origin", line, "", "Origin", "http://other.example")
 	}
 	s.expect(201, "", "POST /v1/jobs/orders/tasks", "", "Sec-Fetch-Site", "same-origin", "Origin", s.URL)
+}
+
+// pipes is a listener without a socket, so that a fake clock can pass its time limits.
+type pipes chan net.Conn
+
+func (p pipes) Addr() net.Addr { return new(net.TCPAddr) }
+func (p pipes) Close() error   { close(p); return nil }
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestSlowClientsAreCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job, listener := newJob(t, afreshtest.NewQueue("orders"), retry{}), make(pipes)
+		server := api.NewServer(api.New(api.Options{Jobs: []*service.Job{job}}), nil)
+		go func() { _ = server.Serve(listener) }()
+		defer server.Close()
+		const start = "POST /v1/jobs/orders/tasks HTTP/1.1\r\nHost: localhost\r\n"
+		for unfinished, limit := range map[string]time.Duration{start: 10 * time.Second, start + "Content-Length: 9\r\n\r\nhalf": time.Minute} {
+			client, served := net.Pipe()
+			listener <- served
+			began := time.Now()
+			must(io.WriteString(client, unfinished))
+			must(io.ReadAll(client))
+			equal(t, "cut off after", time.Since(began).Truncate(time.Second), limit)
+		}
+		equal(t, "tasks stored", must(job.Status(t.Context())).Waiting, 0)
+	})
 }

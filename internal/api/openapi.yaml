@@ -241,7 +241,7 @@ components:
     delay: {name: delay, in: query, schema: {type: string}, example: 5m, description: Holds the first attempt back.}
     group: {name: group, in: query, schema: {type: string}, description: The group on a FIFO queue.}
     attribute: {name: attribute, in: query, schema: {type: array, items: {type: string}}, example: [tenant=acme], description: "A String attribute, as NAME=VALUE."}
-    attributes: {name: Afresh-Attributes, in: header, schema: {type: string}, description: "Typed attributes: the base64 of a JSON object of Attribute."}
+    attributes: {name: Afresh-Attributes, in: header, schema: {type: string}, description: 'The base64 of JSON such as {"n": {"Type": "Number", "Value": "7"}}. A Binary value is in base64 too.'}
     traceparent: {name: traceparent, in: header, schema: {type: string}, description: "W3C trace context, passed on to every request made for the task."}
     error: {name: error, in: query, schema: {type: string}, description: "Text that the latest error contains, in any letter case."}
     since: {name: since, in: query, schema: {type: string}, example: 2h, description: "Only tasks updated since this time, or within this duration."}

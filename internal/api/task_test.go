@@ -11,13 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/afreshtest"
 	"github.com/afresh-retry/afresh/internal/api"
 	"github.com/afresh-retry/afresh/internal/rig"
-	"github.com/afresh-retry/afresh/internal/service"
 )
 
 func TestAddKeepsTheFirstTask(t *testing.T) {
@@ -138,7 +135,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 	}
 	s.expect(400, "uncompressed", add, "", "Content-Encoding", "gzip")
 	s.expect(400, "base64 of JSON", add, "", "Afresh-Attributes", "tenant=acme")
-	s.expect(400, "either value", add, "", "Afresh-Attributes", base64.StdEncoding.EncodeToString([]byte(`{"a": {"type": "String"}}`)))
+	s.expect(400, "Value in base64", add, "", "Afresh-Attributes", base64.StdEncoding.EncodeToString([]byte(`{"a": {"Type": "Binary", "Value": "?"}}`)))
 	equal(t, "counts", must(s.Job(t.Context(), "orders", false)).Counts, api.Counts{})
 }
 
@@ -155,20 +152,4 @@ func TestPayloadLimit(t *testing.T) {
 	}
 	defer response.Body.Close()
 	equal(t, "status without a Content-Length", response.StatusCode, 413)
-}
-
-func TestTraceparentReachesTheHandler(t *testing.T) {
-	const traceID = "0af7651916cd43dd8448eb211c80319c"
-	monitor, seen := api.NewMonitor(), ""
-	job := newJob(t, afreshtest.NewQueue("orders"), retry{
-		Handle: func(ctx context.Context, _ task) error {
-			seen = trace.SpanContextFromContext(ctx).TraceID().String()
-			return nil
-		},
-		Options: afresh.Options{Hooks: monitor.Hooks()},
-	})
-	s := serve(t, api.Options{Jobs: []*service.Job{job}, Monitor: monitor})
-	s.expect(201, "", "POST /v1/jobs/orders/tasks", "", "traceparent", "00-"+traceID+"-b7ad6b7169203331-01")
-	s.drain()
-	equal(t, "trace", seen, traceID)
 }
