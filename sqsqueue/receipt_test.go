@@ -81,6 +81,18 @@ func TestFailedHeartbeatIsRepeated(t *testing.T) {
 	rig.Eventually(t, "the heartbeat is tried again", func() bool { return f.Counts()["ChangeMessageVisibilityBatch"] >= 2 })
 }
 
+func TestMessageOfALostWorkerComesBack(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, rig.Fauxqs(t), standard, settings{"VisibilityTimeout": "2"})
+	f.produce(f.url, "x", nil)
+	f.Inject(func(c rig.Call) rig.Fault { return rig.Fault{Throttle: c.Action == "ChangeMessageVisibilityBatch"} })
+	began := time.Now()
+	first, second := f.receive(1)[0], f.receive(1)[0]
+	if took := time.Since(began); second.ID != first.ID || first.Redeliveries != 0 || second.Redeliveries != 1 || took < 3900*time.Millisecond {
+		t.Errorf("%+v came back after %v as %+v", first, took, second)
+	}
+}
+
 func TestHeartbeatsShareCallsAndEndWithTheReceipt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &stub{messages: 10}
