@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/afresh-retry/afresh/internal/bootstrap"
 	"github.com/afresh-retry/afresh/internal/cli/screen"
 	"github.com/afresh-retry/afresh/internal/config"
 )
@@ -31,6 +32,9 @@ type app struct {
 
 // Main runs the command and returns its exit code. The first SIGINT or SIGTERM ends it gracefully, and a second at once.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if bootstrap.Wanted(args) {
+		bootstrap.Serve(buildVersion(), stderr)
+	}
 	ctx, stop := onSignal(ctx)
 	defer stop()
 
@@ -95,10 +99,10 @@ ends, and never loses it. Work waits on the local disk, in SQS or in RabbitMQ.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Start", []*cobra.Command{a.demoCommand(), a.initCommand(), a.planCommand(), a.setupCommand(), a.runCommand()}},
+		{"Start", []*cobra.Command{a.demoCommand(), a.initCommand(), a.planCommand(), a.setupCommand(), a.doctorCommand(), a.runCommand()}},
 		{"Tasks", []*cobra.Command{a.addCommand(), a.showCommand(), a.listCommand(), a.resolveCommand(), a.cancelCommand()}},
 		{"Operate", []*cobra.Command{a.statusCommand(), a.replayCommand(), a.dropCommand(), a.retryCommand(), a.pauseCommand(), a.resumeCommand()}},
-		{"Tools", []*cobra.Command{a.filterPolicyCommand(), a.handBackCommand(), a.versionCommand()}},
+		{"Tools", []*cobra.Command{a.filterPolicyCommand(), a.handBackCommand(), a.benchCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
