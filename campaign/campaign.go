@@ -22,6 +22,9 @@ import (
 	"github.com/afresh-retry/afresh/internal/rig"
 )
 
+// longSilence allows for RabbitMQ, which can take three minutes to send again what it was moving between queues.
+const longSilence = 4 * time.Minute
+
 // A plan describes one campaign.
 type plan struct {
 	backend             backend
@@ -32,7 +35,7 @@ type plan struct {
 	binary string
 	env    []string
 	keep   time.Duration
-	// silence is how long the partner waits for a call before it gives up on the tasks that are left.
+	// silence is how long the partner waits for a call before it gives up on tasks that no queue shows.
 	silence time.Duration
 }
 
@@ -64,6 +67,9 @@ func run(t rig.TB, p plan) *report {
 	c := start(t, p)
 	tasks := c.partner.tasks
 	calm := len(tasks) / 10
+	if p.faults == 0 {
+		calm = len(tasks)
+	}
 	c.add(tasks[:calm])
 	c.awaitPartner(calm)
 
@@ -95,8 +101,7 @@ func start(t rig.TB, p plan) *campaign {
 	if p.binary == "" {
 		p.binary = rig.Binary(t)
 	}
-	// RabbitMQ can take three minutes to send again what it was moving between queues when it died.
-	p.keep, p.silence = cmp.Or(p.keep, 24*time.Hour), cmp.Or(p.silence, 4*time.Minute)
+	p.keep, p.silence = cmp.Or(p.keep, 24*time.Hour), cmp.Or(p.silence, longSilence)
 	c := &campaign{
 		plan: p, t: t, dir: workDir(t), random: rand.New(rand.NewPCG(p.seed, 0)),
 		pace: rate.NewLimiter(rate.Limit(p.rate), 1+p.rate/50), adding: make(chan struct{}, 128),
@@ -147,31 +152,32 @@ func workDir(t rig.TB) string {
 func (c *campaign) abort(what string, err error) { c.cancel(fmt.Errorf("%s: %w", what, err)) }
 
 // await waits for a condition for as long as the partner keeps getting calls.
-func (c *campaign) await(done func() bool) bool {
+func (c *campaign) await(silence time.Duration, done func() bool) bool {
 	for calls, heard := int64(-1), time.Now(); !done(); time.Sleep(100 * time.Millisecond) {
 		if now := c.partner.calls.Load(); now != calls {
 			calls, heard = now, time.Now()
 		}
-		if c.ctx.Err() != nil || time.Since(heard) > c.silence {
+		if c.ctx.Err() != nil || time.Since(heard) > silence {
 			return false
 		}
 	}
 	return true
 }
 
-func (c *campaign) awaitPartner(tasks int) bool {
-	return c.await(func() bool { return c.partner.over.Load() >= int64(tasks) })
+func (c *campaign) awaitPartner(tasks int) {
+	c.await(c.silence, func() bool { return c.partner.over.Load() >= int64(tasks) })
 }
 
 // finish lets the queues run dry, so that late repeats are counted too, and then judges.
 func (c *campaign) finish() *report {
 	c.webhooks.Wait()
-	drained := c.awaitPartner(c.tasks) && c.await(c.queuesEmpty)
+	c.awaitPartner(c.tasks)
+	drained := c.await(longSilence, c.queuesEmpty)
 	// A broker does not count the messages that other workers hold.
 	for _, w := range c.workers[1:] {
 		w.stop()
 	}
-	drained = drained && c.await(c.queuesEmpty)
+	drained = drained && c.await(longSilence, c.queuesEmpty)
 	for _, j := range jobs {
 		c.findDeadLetters(j)
 	}
