@@ -25,6 +25,9 @@ import (
 // longSilence allows for RabbitMQ, which can take three minutes to send again what it was moving between queues.
 const longSilence = 4 * time.Minute
 
+// maxAdds in flight cannot outrun the workers. In a long backlog every task is late, even if its wait was cut short.
+const maxAdds = 16
+
 // A plan describes one campaign.
 type plan struct {
 	backend             backend
@@ -104,7 +107,7 @@ func start(t rig.TB, p plan) *campaign {
 	p.keep, p.silence = cmp.Or(p.keep, 24*time.Hour), cmp.Or(p.silence, longSilence)
 	c := &campaign{
 		plan: p, t: t, dir: workDir(t), random: rand.New(rand.NewPCG(p.seed, 0)),
-		pace: rate.NewLimiter(rate.Limit(p.rate), 1+p.rate/50), adding: make(chan struct{}, 128),
+		pace: rate.NewLimiter(rate.Limit(p.rate), 1+p.rate/50), adding: make(chan struct{}, maxAdds),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.partner = &partner{tasks: newTasks(c.random, p.tasks)}

@@ -39,7 +39,7 @@ type worker struct {
 
 func newWorker(c *campaign, partnerURL string) *worker {
 	w := &worker{c: c, address: rig.Addr(rig.FreePort(c.t)), env: slices.Concat(rig.Env(), c.env, []string{"PARTNER=" + partnerURL})}
-	transport := &http.Transport{MaxIdleConnsPerHost: cap(c.adding), IdleConnTimeout: 5 * time.Second}
+	transport := &http.Transport{MaxIdleConnsPerHost: 4 * maxAdds, IdleConnTimeout: 5 * time.Second}
 	c.t.Cleanup(transport.CloseIdleConnections)
 	w.client = &api.Client{URL: "http://" + w.address, Transport: transport}
 	return w
