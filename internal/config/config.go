@@ -17,7 +17,7 @@ const (
 	DefaultData   = "afresh-data"
 )
 
-// ListenOff, as Config.Listen, means no HTTP server.
+// ListenOff is the Config.Listen that means no HTTP server.
 const ListenOff = "off"
 
 // A Config is a checked afresh.yaml.

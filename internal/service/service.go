@@ -105,9 +105,9 @@ func at(position config.Position, job *config.Job, err error) error {
 func (o Options) check(job *config.Job) error {
 	switch {
 	case o.Lambda && job.Queue.Backend == config.Local:
-		return at(job.Position, job, errors.New("Lambda's disk does not last: give the job a queue, such as sqs://NAME"))
+		return at(job.Position, job, errors.New("the disk does not last in Lambda: give the job a queue, such as sqs://NAME"))
 	case o.Lambda && job.Ledger.Backend == config.Local:
-		return at(job.Ledger.Position, job, errors.New("Lambda's disk does not last: use dynamodb://TABLE as the ledger"))
+		return at(job.Ledger.Position, job, errors.New("the disk does not last in Lambda: use dynamodb://TABLE as the ledger"))
 	case !o.Work:
 		return nil
 	case job.Incomplete:

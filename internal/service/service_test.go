@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -84,9 +83,9 @@ func newApp(t *testing.T) *app {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		if a.calls[r.URL.Path]++; r.URL.Path == "/tx/paid" {
-			io.WriteString(w, `{"status":"Success"}`)
+			fmt.Fprint(w, `{"status":"Success"}`)
 		} else {
-			io.WriteString(w, `{"status":"Pending"}`)
+			fmt.Fprint(w, `{"status":"Pending"}`)
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -207,7 +206,7 @@ func TestOnlyTheChosenJobsAreOpened(t *testing.T) {
 	_, err = service.Open(t.Context(), cfg, service.Options{Only: []string{"hree"}})
 	wantError(t, err, `did you mean "here"?`)
 	_, err = service.Open(t.Context(), cfg, service.Options{Lambda: true})
-	wantError(t, err, "afresh.yaml:2: jobs.here: Lambda's disk does not last")
+	wantError(t, err, "afresh.yaml:2: jobs.here: the disk does not last in Lambda")
 
 	// The failed Open has let go of the store, and a job without a handler is no reason for Run to end.
 	s := open(t, cfg, service.Options{Only: []string{"here"}, Work: true})

@@ -123,7 +123,7 @@ func TestSignedRequestByCommand(t *testing.T) {
 	t.Parallel()
 	partner := serve(t, func(n int, w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("signature") == sign("k") {
-			io.WriteString(w, []string{`{"status":"Pending"}`, `{"error":"busy"}`, `{"status":"Declined"}`}[n-1])
+			fmt.Fprint(w, []string{`{"status":"Pending"}`, `{"error":"busy"}`, `{"status":"Declined"}`}[n-1])
 		}
 	})
 	self, err := os.Executable()

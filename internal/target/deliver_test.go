@@ -98,7 +98,7 @@ func TestBrokenConnectionNeverRepeatsARequest(t *testing.T) {
 			if n%2 == 0 {
 				panic(http.ErrAbortHandler)
 			}
-			io.WriteString(w, `{"status":"Pending"}`)
+			fmt.Fprint(w, `{"status":"Pending"}`)
 		})
 		poll := pollOf(t, other.URL, "method: "+method+"\n"+plain)
 		for _, call := range []func() error{

@@ -3,7 +3,6 @@ package target_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -180,9 +179,9 @@ func TestExpiredTokenIsNeverAFailure(t *testing.T) {
 		partner := serve(t, func(n int, w http.ResponseWriter, r *http.Request) {
 			switch {
 			case n <= 2:
-				io.WriteString(w, `{"status":"Pending"}`)
+				fmt.Fprint(w, `{"status":"Pending"}`)
 			case r.Header.Get("Authorization") == "Bearer token-2":
-				io.WriteString(w, `{"status":"Success"}`)
+				fmt.Fprint(w, `{"status":"Success"}`)
 			default:
 				http.Error(w, `{"error":"expired"}`, http.StatusUnauthorized)
 			}
@@ -226,14 +225,14 @@ func TestAnswerThatNeverEnds(t *testing.T) {
 	t.Parallel()
 	flood := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
 		for r.Context().Err() == nil {
-			w.Write(make([]byte, 64<<10))
+			_, _ = w.Write(make([]byte, 64<<10))
 		}
 	})
 	_, err := pollOf(t, flood.URL, plain).Check(t.Context(), task("k", ""))
 	wantError(t, err, "over the limit of 4 MiB")
 
 	stalled := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, `{"status":"Declined"}`)
+		fmt.Fprint(w, `{"status":"Declined"}`)
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	})
