@@ -38,13 +38,16 @@ func (a *app) openToReread(ctx context.Context, name string) (_ *os.File, releas
 	if err != nil {
 		return nil, nil, err
 	}
+	os.Remove(spool.Name()) // so that not even a kill leaves it; Windows removes it only once it is closed
 	release = func() {
 		spool.Close()
 		os.Remove(spool.Name())
 	}
-	if _, err := io.Copy(spool, interruptible(ctx, source)); err != nil {
-		release()
-		return nil, nil, err
+	for _, err := range jsonLines(io.TeeReader(interruptible(ctx, source), spool)) {
+		if err != nil {
+			release()
+			return nil, nil, fmt.Errorf("%w\nNothing was added", err)
+		}
 	}
 	return spool, release, nil
 }
