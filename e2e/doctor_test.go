@@ -135,10 +135,10 @@ func TestDoctorChecksSubscriptions(t *testing.T) {
 	c := newClinic(t)
 	retries, _ := c.queues("", nil, nil)
 	newTopic := func() string {
-		return *mustAWS(c.sns.CreateTopic(t.Context(), &sns.CreateTopicInput{Name: new(rig.Name("orders"))}))(t).TopicArn
+		return *checked(c.sns.CreateTopic(t.Context(), &sns.CreateTopicInput{Name: new(rig.Name("orders"))}))(t).TopicArn
 	}
 	subscribe := func(topic, protocol, endpoint string, attributes map[string]string) {
-		mustAWS(c.sns.Subscribe(t.Context(), &sns.SubscribeInput{TopicArn: &topic, Protocol: &protocol, Endpoint: &endpoint, Attributes: attributes}))(t)
+		checked(c.sns.Subscribe(t.Context(), &sns.SubscribeInput{TopicArn: &topic, Protocol: &protocol, Endpoint: &endpoint, Attributes: attributes}))(t)
 	}
 	republisher := func(topic string) string {
 		return oneJob("queue: sqs://"+retries, "schedule: 1m", `republish: {topics: ["`+topic+`"]}`)

@@ -22,7 +22,7 @@ func TestLambdaRepublisherRunsToTheEndOverStaleConnections(t *testing.T) {
 	node := rig.StartRabbitMQ(t, rig.RabbitMQ4)
 	s, relay := newStack(t, "republisher", "1s x3", ""), node.Relay(t)
 	s.refs["BrokerUrlSecret"], s.refs["Inbox"] = relay.URL("sns_retry"), createQueue(t, s.sqs, rig.Name("inbox"))
-	mustAWS(s.sns.Subscribe(t.Context(), &sns.SubscribeInput{TopicArn: new(s.refs["TopicArn"]), Protocol: new("sqs"), Endpoint: new(s.arn("Inbox"))}))(t)
+	checked(s.sns.Subscribe(t.Context(), &sns.SubscribeInput{TopicArn: new(s.refs["TopicArn"]), Protocol: new("sqs"), Endpoint: new(s.arn("Inbox"))}))(t)
 
 	operator := newSite(t, deployFile(t, "republisher", "afresh.yaml"),
 		append(rig.Fauxqs(t).Env(), "BROKER_URL="+node.URL("sns_retry"), "TOPIC_ARN="+s.refs["TopicArn"])...)
@@ -31,14 +31,15 @@ func TestLambdaRepublisherRunsToTheEndOverStaleConnections(t *testing.T) {
 			"problem missing queue sns_retry_1", "problem missing queue sns_retry_2", "problem missing exchange sns_retry")
 	}
 	operator.do("setup")
-	operator.diagnoses(0, nil)
+	s.beside(t, s.account()).diagnoses(0, onWorker)
+	s.messaging.Reset()
 
 	s.deploy(0)
 	t.Cleanup(func() { s.signal(syscall.SIGKILL) })
 	channel := node.Channel(t)
 	fail := func(n int32) {
 		t.Helper()
-		confirmation := mustAWS(channel.PublishWithDeferredConfirm("sns_retry", []string{"retry_0", "retry_1"}[(n-1)/2], true, false, amqp.Publishing{
+		confirmation := checked(channel.PublishWithDeferredConfirm("sns_retry", []string{"retry_0", "retry_1"}[(n-1)/2], true, false, amqp.Publishing{
 			Body: []byte("order 17"), DeliveryMode: amqp.Persistent,
 			Headers: amqp.Table{"SnsTopicArn": s.refs["TopicArn"], "application_id": "billing", "retry_attempt": n, "x-delay": int32(0)},
 		}))(t)
@@ -83,7 +84,7 @@ func TestLambdaRepublisherRunsToTheEndOverStaleConnections(t *testing.T) {
 	fail(4)
 	s.function.Await("the dead letter", func() bool {
 		s.invoke(`{"queue": "sns_retry_1"}`)
-		return mustAWS(channel.QueueDeclarePassive("sns_retry-dead", false, false, false, false, nil))(t).Messages == 1
+		return checked(channel.QueueDeclarePassive("sns_retry-dead", false, false, false, false, nil))(t).Messages == 1
 	})
 	// The template's alarm counts this line.
 	s.function.AwaitOutput(strings.Trim(s.template.Resources["DeadLetters"].Properties.FilterPattern, `"`))

@@ -59,7 +59,7 @@ func stackOn(t *testing.T, open, openTables func(rig.TB) *rig.Emulator, name, sc
 	stackName := rig.Name(name)
 	s.refs = map[string]string{
 		"PartnerUrl": s.partner.url, "CallbackUrl": s.partner.url, "DeliverUrl": s.partner.url + "/deliver", "PartnerTokenSecret": "s3cret-token",
-		"TopicArn": *mustAWS(s.sns.CreateTopic(t.Context(), &sns.CreateTopicInput{Name: &stackName}))(t).TopicArn,
+		"TopicArn": *checked(s.sns.CreateTopic(t.Context(), &sns.CreateTopicInput{Name: &stackName}))(t).TopicArn,
 	}
 	for resource, queue := range map[string]string{"Queue": stackName, "DeadQueue": stackName + "-dead"} {
 		if described, ok := s.template.Resources[resource]; ok {
@@ -75,8 +75,8 @@ func stackOn(t *testing.T, open, openTables func(rig.TB) *rig.Emulator, name, sc
 	return s
 }
 
-// mustAWS returns the output of a call that must work.
-func mustAWS[T any](out T, err error) func(*testing.T) T {
+// checked returns the result of a call that must work.
+func checked[T any](out T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
 		if err != nil {
@@ -98,7 +98,7 @@ func createQueue(t *testing.T, client *sqs.Client, name string, settings ...stri
 	if strings.HasSuffix(name, ".fifo") {
 		attributes["FifoQueue"] = "true"
 	}
-	return *mustAWS(client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}))(t).QueueUrl
+	return *checked(client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes}))(t).QueueUrl
 }
 
 func createTable(t *testing.T, client *dynamodb.Client, name string, p samProperties) {
@@ -114,12 +114,12 @@ func createTable(t *testing.T, client *dynamodb.Client, name string, p samProper
 			AttributeName: new(a["AttributeName"]), AttributeType: dynamotypes.ScalarAttributeType(a["AttributeType"]),
 		})
 	}
-	mustAWS(client.CreateTable(t.Context(), input))(t)
+	checked(client.CreateTable(t.Context(), input))(t)
 	rig.Eventually(t, "the table is ready", func() bool {
-		return mustAWS(client.DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: &name}))(t).Table.TableStatus == dynamotypes.TableStatusActive
+		return checked(client.DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: &name}))(t).Table.TableStatus == dynamotypes.TableStatusActive
 	})
 	if ttl := p.TimeToLive; ttl.Enabled {
-		mustAWS(client.UpdateTimeToLive(t.Context(), &dynamodb.UpdateTimeToLiveInput{
+		checked(client.UpdateTimeToLive(t.Context(), &dynamodb.UpdateTimeToLiveInput{
 			TableName: &name, TimeToLiveSpecification: &dynamotypes.TimeToLiveSpecification{AttributeName: &ttl.Attribute, Enabled: &ttl.Enabled},
 		}))(t)
 	}
@@ -127,7 +127,7 @@ func createTable(t *testing.T, client *dynamodb.Client, name string, p samProper
 
 func queueAttributes(t *testing.T, client *sqs.Client, url string) map[string]string {
 	t.Helper()
-	return mustAWS(client.GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{
+	return checked(client.GetQueueAttributes(t.Context(), &sqs.GetQueueAttributesInput{
 		QueueUrl: &url, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameAll},
 	}))(t).Attributes
 }
@@ -220,12 +220,12 @@ func (s *stack) send(body, group string) {
 	if group != "" {
 		input.MessageGroupId, input.MessageDeduplicationId = &group, new(rig.Name("message"))
 	}
-	mustAWS(s.sqs.SendMessage(s.t.Context(), input))(s.t)
+	checked(s.sqs.SendMessage(s.t.Context(), input))(s.t)
 }
 
 func (s *stack) receive(url string, hide time.Duration) []sqstypes.Message {
 	s.t.Helper()
-	return mustAWS(s.sqs.ReceiveMessage(s.t.Context(), &sqs.ReceiveMessageInput{
+	return checked(s.sqs.ReceiveMessage(s.t.Context(), &sqs.ReceiveMessageInput{
 		QueueUrl: &url, MaxNumberOfMessages: 10, VisibilityTimeout: int32(hide.Seconds()),
 		MessageAttributeNames: []string{"All"}, MessageSystemAttributeNames: []sqstypes.MessageSystemAttributeName{"All"},
 	}))(s.t).Messages
@@ -250,8 +250,12 @@ func (s *stack) trigger() (rig.Invocation, bool) {
 		event.Records = append(event.Records, record)
 	}
 	s.invocations++
-	result := s.function.Invoke(mustAWS(json.Marshal(event))(s.t))
+	result := s.function.Invoke(checked(json.Marshal(event))(s.t))
 	if result.Error != "" {
+		// This stands for the visibility timeout. An emulator may refuse it for what the function has deleted.
+		for _, m := range messages {
+			_, _ = s.sqs.ChangeMessageVisibility(s.t.Context(), &sqs.ChangeMessageVisibilityInput{QueueUrl: new(s.refs["Queue"]), ReceiptHandle: m.ReceiptHandle})
+		}
 		return result, true
 	}
 	var response events.SQSEventResponse

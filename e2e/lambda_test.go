@@ -76,11 +76,11 @@ func TestLambdaTimeOutInMidBatchLosesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newStack(t, "poller", "1ms, 1ms", "")
-			var slow, quick, stalled atomic.Int32
+			var quick, stalled atomic.Int32
+			var recovered atomic.Bool
 			var freeze sync.Once
-			slow.Store(1)
 			s.partner.answers(func(v visit) (int, string) {
-				stalls := slow.Load() == 1 && strings.HasPrefix(v.key, "slow")
+				stalls := !recovered.Load() && strings.HasPrefix(v.key, "slow")
 				if stalls {
 					stalled.Add(1)
 				} else if v.purpose == "paid" {
@@ -112,7 +112,7 @@ func TestLambdaTimeOutInMidBatchLosesNothing(t *testing.T) {
 			}
 			equal(t, "slow payments that were settled", len(s.partner.saw("paid", "slow-0")), 0)
 
-			slow.Store(0)
+			recovered.Store(true)
 			s.deploy(0)
 			s.runToEnd()
 			for _, key := range keys {
@@ -128,11 +128,11 @@ func TestLambdaTimeOutInMidBatchLosesNothing(t *testing.T) {
 
 func TestLambdaPollOfThirtyStepsIsRefusedOrFinishes(t *testing.T) {
 	t.Parallel()
-	s := newStack(t, "poller", "1ms x30", "")
+	s := newStack(t, "poller", "0s x30", "")
 	s.partner.always(says("Pending"))
 	s.send(paymentWithID("long"), "")
 
-	s.deploy(10*time.Second, "AFRESH_RECURSIVE_LOOP=")
+	s.deploy(0, "AFRESH_RECURSIVE_LOOP=")
 	contains(t, s.nextBatch().Error, "RecursiveLoop: Allow")
 	equal(t, "enquiries before the refusal", s.partner.keys(enquiry), 0)
 
@@ -170,7 +170,7 @@ func TestWarmLambdaTakesUpAFIFOGroupThatFailed(t *testing.T) {
 func TestLambdaSubscriberRetriesFromItsQueue(t *testing.T) {
 	t.Parallel()
 	s := newStack(t, "subscriber", "1s x2", "")
-	mustAWS(s.sns.Subscribe(t.Context(), &sns.SubscribeInput{TopicArn: new(s.refs["TopicArn"]), Protocol: new("sqs"), Endpoint: new(s.arn("Queue"))}))(t)
+	checked(s.sns.Subscribe(t.Context(), &sns.SubscribeInput{TopicArn: new(s.refs["TopicArn"]), Protocol: new("sqs"), Endpoint: new(s.arn("Queue"))}))(t)
 	s.partner.answers(func(v visit) (int, string) {
 		if v.body == "hopeless" || v.nth == 1 {
 			return http.StatusInternalServerError, ""
@@ -180,7 +180,7 @@ func TestLambdaSubscriberRetriesFromItsQueue(t *testing.T) {
 	s.deploy(0)
 	start, ids := time.Now(), map[string]string{"direct": "id-of-direct"}
 	for _, body := range []string{"mended", "hopeless"} {
-		ids[body] = *mustAWS(s.sns.Publish(t.Context(), &sns.PublishInput{TopicArn: new(s.refs["TopicArn"]), Message: &body}))(t).MessageId
+		ids[body] = *checked(s.sns.Publish(t.Context(), &sns.PublishInput{TopicArn: new(s.refs["TopicArn"]), Message: &body}))(t).MessageId
 	}
 	// SNS can also invoke the function itself.
 	s.invoke(fmt.Sprintf(`{"Records":[{"EventSource":"aws:sns","Sns":{"Type":"Notification","MessageId":%q,"TopicArn":%q,"Subject":null,

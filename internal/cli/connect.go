@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -23,7 +24,7 @@ import (
 const storeWait = 30 * time.Second
 
 // openOrFind opens the jobs or, if "afresh run" holds their store, returns that run.
-func openOrFind(ctx context.Context, cfg *config.Config, o service.Options) (*service.Service, *runner, error) {
+func openOrFind(ctx context.Context, cfg *config.Config, o service.Options, logger *slog.Logger) (*service.Service, *runner, error) {
 	for began, told := time.Now(), false; ; {
 		svc, err := service.Open(ctx, cfg, o)
 		if !errors.Is(err, local.ErrLocked) {
@@ -36,7 +37,7 @@ func openOrFind(ctx context.Context, cfg *config.Config, o service.Options) (*se
 			return nil, nil, fmt.Errorf("another process has held %s for %s, and is no \"afresh run\" that answers: "+
 				"let it finish or stop it, and try again", cfg.Data, storeWait)
 		} else if waited > 2*time.Second && !told {
-			o.Logger.Warn("waiting for the embedded store, which another process holds", "data", cfg.Data)
+			logger.Warn("waiting for the embedded store, which another process holds", "data", cfg.Data)
 			told = true
 		}
 		select {
@@ -61,11 +62,12 @@ func (a *app) connect(ctx context.Context, cfg *config.Config, jobs ...*config.J
 		client, err := remoteClient(a.server, cfg.Token)
 		return &connection{Client: client, close: nothing}, err
 	}
-	o := service.Options{Logger: a.warnings()}
+	// The jobs' warnings would only repeat the error that the command ends with.
+	o := service.Options{Logger: slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelError}))}
 	for _, job := range jobs {
 		o.Only = append(o.Only, job.Name)
 	}
-	svc, r, err := openOrFind(ctx, cfg, o)
+	svc, r, err := openOrFind(ctx, cfg, o, a.warnings())
 	if err != nil {
 		return nil, err
 	}

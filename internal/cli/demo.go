@@ -41,7 +41,11 @@ in. It needs no network, account or config, and leaves nothing behind.`,
 		case cmd.Flags().Changed("listen"):
 			return withCode(exitInput, errors.New("--listen is the dashboard's address: add --serve"))
 		}
-		return demo.Play(ctx, a.out, logger)
+		err := demo.Play(ctx, a.out, logger)
+		if errors.Is(err, context.Canceled) {
+			return withCode(exitInterrupted, errors.New("the demo was cut short"))
+		}
+		return err
 	}
 	return cmd
 }

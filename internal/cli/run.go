@@ -58,7 +58,7 @@ has one.`,
 
 func (a *app) run(ctx context.Context, cfg *config.Config, address string, logger *slog.Logger) (err error) {
 	monitor := api.NewMonitor()
-	svc, other, err := openOrFind(ctx, cfg, service.Options{Logger: logger, Hooks: monitor.Hooks(), OnRequest: monitor.OnRequest, Work: true})
+	svc, other, err := openOrFind(ctx, cfg, service.Options{Logger: logger, Hooks: monitor.Hooks(), OnRequest: monitor.OnRequest, Work: true}, logger)
 	if other != nil {
 		return fmt.Errorf("\"afresh run\" (process %d) already holds %s: stop it first or, for several workers, "+
 			"put the queue on SQS or RabbitMQ and the ledger in DynamoDB", other.Process, cfg.Data)
@@ -72,7 +72,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, address string, logge
 	if err != nil {
 		return err
 	}
-	handler, url := api.New(api.Options{Jobs: svc.Jobs, Token: cfg.Token, Monitor: monitor}), listenOff
+	handler, url := api.New(api.Options{Jobs: svc.Jobs, Token: cfg.Token, Monitor: monitor}), config.ListenOff
 	if listener != nil {
 		url = "http://" + listener.Addr().String()
 		defer serveHTTP(listener, handler, logger)()
@@ -99,7 +99,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, address string, logge
 // greet tells a person what is running, and where to look.
 func (a *app) greet(jobs []*service.Job, url string) {
 	line := screen.Line{screen.Bold.Of("afresh"), screen.Plain.Of(" is running " + screen.Count(len(jobs), "job") + ".")}
-	if url != listenOff {
+	if url != config.ListenOff {
 		line = append(line, screen.Plain.Of(" Dashboard and API: "), screen.Cyan.Of(url))
 	}
 	a.out.Print(line...)

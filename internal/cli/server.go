@@ -12,16 +12,27 @@ import (
 	"time"
 
 	"github.com/afresh-retry/afresh/internal/api"
+	"github.com/afresh-retry/afresh/internal/config"
 )
 
-// listenOff, as an address, turns the API and the dashboard off.
-const listenOff = "off"
-
-// listen opens the API's address. For [listenOff] it returns nil.
+// listen opens the API's address. For [config.ListenOff] it returns nil.
 func listen(address, token string) (net.Listener, error) {
-	if strings.EqualFold(address, listenOff) {
+	if strings.EqualFold(address, config.ListenOff) {
 		return nil, nil
 	}
+	resolved, err := permittedAddress(address, token)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nPick another address with --listen: 127.0.0.1:0 takes any free port, and off serves nothing", err)
+	}
+	return listener, nil
+}
+
+// permittedAddress reads an address, where a bare port is one on loopback. Any other interface needs a token.
+func permittedAddress(address, token string) (*net.TCPAddr, error) {
 	if _, err := strconv.Atoi(address); err == nil {
 		address = "127.0.0.1:" + address
 	}
@@ -32,11 +43,7 @@ func listen(address, token string) (net.Listener, error) {
 	if token == "" && !resolved.IP.IsLoopback() {
 		return nil, withCode(exitConfig, fmt.Errorf("other hosts can reach %s, so it needs a token in the config: or else listen on 127.0.0.1:%d", address, resolved.Port))
 	}
-	listener, err := net.ListenTCP("tcp", resolved)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nPick another address with --listen: 127.0.0.1:0 takes any free port, and off serves nothing", err)
-	}
-	return listener, nil
+	return resolved, nil
 }
 
 // serveHTTP serves a listener until stop is called, which gives requests a few seconds to end.
