@@ -140,8 +140,8 @@ func TestCutLinksLoseNothing(t *testing.T) {
 func TestAReceiptFromALostConnectionAcksNothing(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(t *testing.T, node *rig.RabbitNode) {
-		relay := node.Relay(t)
-		q := open(t, relay.URL(rig.Name("orders")), rabbitqueue.Options{})
+		relay, name := node.Relay(t), rig.Name("orders")
+		q := open(t, relay.URL(name), rabbitqueue.Options{})
 		receive := func() (got []afresh.Delivery) {
 			rig.Eventually(t, "the message", func() bool {
 				got, _ = q.Receive(t.Context(), 1, true) // it fails until the cut is noticed
@@ -156,8 +156,10 @@ func TestAReceiptFromALostConnectionAcksNothing(t *testing.T) {
 		if err := old.Ack(t.Context()); err == nil {
 			t.Error("an old receipt was accepted")
 		}
-		check(t, again.Release(t.Context(), 0))
-		if last := receive()[0]; old.Redeliveries != 0 || again.Redeliveries != 1 || last.Redeliveries != 2 {
+		// Only another process is told of redeliveries: this one knows that it has not crashed.
+		check(t, q.Close())
+		q = open(t, node.URL(name), rabbitqueue.Options{})
+		if last := receive()[0]; old.Redeliveries != 0 || again.Redeliveries != 0 || last.Redeliveries != 2 {
 			t.Errorf("the redeliveries were %d, %d and %d", old.Redeliveries, again.Redeliveries, last.Redeliveries)
 		}
 	})

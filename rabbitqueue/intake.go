@@ -37,6 +37,7 @@ type intake struct {
 
 // An ackGroup is acks that go to the broker together.
 type ackGroup struct {
+	queue string // one of those that they are for
 	tags  []uint64
 	timer *time.Timer
 	done  chan struct{}
@@ -84,7 +85,7 @@ func (in *intake) admit(queue string, raw *amqp.Delivery) afresh.Delivery {
 		delete(in.ahead, in.seen)
 	}
 	in.mu.Unlock()
-	return afresh.Delivery{Message: decode(queue, raw), Receipt: receipt{in, raw.DeliveryTag}, Redeliveries: redeliveries(raw)}
+	return afresh.Delivery{Message: decode(queue, raw), Receipt: receipt{in, queue, raw.DeliveryTag}, Redeliveries: redeliveries(raw)}
 }
 
 func (in *intake) holding() int {
@@ -111,15 +112,20 @@ func (in *intake) forget(tags ...uint64) {
 		delete(in.held, tag)
 	}
 	if in.retired && len(in.held) == 0 {
-		go in.channel.Close()
+		go in.close()
 	}
 }
 
-func (in *intake) ack(ctx context.Context, tag uint64) error {
+func (in *intake) close() error {
+	in.connection.awaitAcks()
+	return in.channel.Close()
+}
+
+func (in *intake) ack(ctx context.Context, queue string, tag uint64) error {
 	in.mu.Lock()
 	group := in.acks
 	if group == nil {
-		group = &ackGroup{done: make(chan struct{})}
+		group = &ackGroup{queue: queue, done: make(chan struct{})}
 		group.timer = time.AfterFunc(ackLinger, in.tellAcks)
 		in.acks = group
 	}
@@ -158,6 +164,7 @@ func (in *intake) tellAcks() {
 	for i := max(covered-1, 0); i < len(group.tags) && group.err == nil; i++ {
 		group.err = in.channel.Ack(group.tags[i], i < covered)
 	}
+	in.connection.lastAck.Store(&sentAck{group.queue, time.Now()})
 	in.forget()
 	close(group.done)
 }
@@ -181,10 +188,11 @@ func (in *intake) told(ctx context.Context, err error) error {
 
 type receipt struct {
 	intake *intake
+	queue  string
 	tag    uint64
 }
 
-func (r receipt) Ack(ctx context.Context) error { return r.intake.ack(ctx, r.tag) }
+func (r receipt) Ack(ctx context.Context) error { return r.intake.ack(ctx, r.queue, r.tag) }
 
 // Release waits with the message in hand, because RabbitMQ would deliver it again at once.
 func (r receipt) Release(ctx context.Context, wait time.Duration) error {

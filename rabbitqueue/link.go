@@ -31,6 +31,31 @@ type connection struct {
 	socket *socket
 	// blocked is the broker's reason while it takes no messages.
 	blocked atomic.Pointer[string]
+	lastAck atomic.Pointer[sentAck]
+}
+
+type sentAck struct {
+	queue string
+	at    time.Time
+}
+
+// awaitAcks gives recent acks time to take effect. Nothing confirms an ack, and a quorum queue forgets those that it
+// has not yet logged when their channel closes. The questions make the pause longer when the broker is busy.
+func (c *connection) awaitAcks() {
+	const recent, questions, pause = 5 * time.Second, 8, 25 * time.Millisecond
+	last := c.lastAck.Load()
+	if last == nil || time.Since(last.at) > recent {
+		return
+	}
+	a := &admin{connection: c}
+	defer a.close()
+	for range questions {
+		if _, err := a.findQueue(last.queue); err != nil {
+			return
+		}
+		time.Sleep(pause)
+	}
+	c.lastAck.CompareAndSwap(last, nil)
 }
 
 func newLink(at address, purpose string) *link {
@@ -126,6 +151,7 @@ func (l *link) close() {
 	// A blocked or cut connection would never answer.
 	if c.blocked.Load() == nil {
 		defer time.AfterFunc(5*time.Second, func() { c.socket.Close() }).Stop()
+		c.awaitAcks()
 		c.Close()
 	}
 	c.socket.Close()

@@ -132,7 +132,10 @@ func TestAnAckCoversNoOtherMessage(t *testing.T) {
 		}
 		check(t, q.Close())
 		ch := node.Channel(t)
-		rig.Eventually(t, "just the other six to come back", func() bool { return depth(t, ch, name) == 6 })
+		rig.Eventually(t, "the other six to come back", func() bool { return depth(t, ch, name) >= 6 })
+		if n := depth(t, ch, name); n != 6 {
+			t.Errorf("%d messages came back, want 6", n)
+		}
 		if _, err := q.Receive(t.Context(), 1, true); !errors.Is(err, fs.ErrClosed) {
 			t.Errorf("after Close, Receive gave %v", err)
 		}

@@ -7,11 +7,16 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/afresh-retry/afresh"
 )
+
+// ownRedeliveries is how long redeliveries go unreported after this process has lost a channel or cancelled a consumer.
+// Both bring back messages that never ran, and the engine would take that for a sign of a crash.
+const ownRedeliveries = time.Minute
 
 // A receiver fetches from a job's input queues: through consumers for a caller that waits, and otherwise one message
 // at a time, which is the only way to be told that a queue is empty.
@@ -20,6 +25,8 @@ type receiver struct {
 	queues   []string
 	prefetch int  // 0 follows demand
 	calls    turn // for whatever talks to the broker
+	// disturbed means that the last feed may have ended with messages on their way. It belongs to calls.
+	disturbed bool
 
 	mu      sync.Mutex
 	feed    *feed
@@ -30,6 +37,7 @@ type receiver struct {
 // A feed is an intake and its consumers.
 type feed struct {
 	*intake
+	excused    time.Time // until when its redeliveries go unreported
 	tags       []string
 	forwarders sync.WaitGroup
 	// These two belong to the receiver's mutex.
@@ -71,7 +79,10 @@ func (r *receiver) receive(ctx context.Context, limit int, wait bool) ([]afresh.
 func (r *receiver) unfetch(ctx context.Context) []afresh.Delivery {
 	// If ctx ends first, what arrives later stays for the next Receive, or goes back on Close.
 	_ = r.call(ctx, func() error {
-		r.stop()
+		// A feed without consumers fetches nothing by itself, and serves the next Drain.
+		if r.feed != nil && len(r.feed.tags) > 0 {
+			r.stop()
+		}
 		return nil
 	})
 	taken, _, _ := r.take(math.MaxInt)
@@ -149,10 +160,21 @@ func (r *receiver) open(ctx context.Context, subscribed bool) (*feed, error) {
 	if err != nil {
 		return nil, err
 	}
+	f = &feed{intake: in}
+	if r.disturbed {
+		f.excused, r.disturbed = time.Now().Add(ownRedeliveries), false
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.feed = &feed{intake: in}
-	return r.feed, nil
+	r.feed = f
+	return f, nil
+}
+
+func (f *feed) excusing(d afresh.Delivery) afresh.Delivery {
+	if d.Redeliveries > 0 && time.Now().Before(f.excused) {
+		d.Redeliveries = 0
+	}
+	return d
 }
 
 // stop ends the feed, once all that was on its way has arrived.
@@ -164,6 +186,7 @@ func (r *receiver) stop() {
 	if f == nil {
 		return
 	}
+	r.disturbed = len(f.tags) > 0 || !f.alive()
 	if !f.connection.alive() {
 		f.connection.socket.Close()
 	}
@@ -221,7 +244,7 @@ func (r *receiver) consume(f *feed, queue string) error {
 // forward ends when the consumer is cancelled, by either side, or its channel closes.
 func (r *receiver) forward(f *feed, queue string, deliveries <-chan amqp.Delivery) {
 	for raw := range deliveries {
-		r.add(f.admit(queue, &raw))
+		r.add(f.excusing(f.admit(queue, &raw)))
 	}
 	r.mu.Lock()
 	f.broken = true
@@ -244,7 +267,7 @@ func (r *receiver) poll(ctx context.Context, limit int) error {
 			return err
 		}
 		if got.ready > 0 {
-			r.add(got.Delivery)
+			r.add(f.excusing(got.Delivery))
 			queues = append(queues, queues[0])
 		}
 	}

@@ -87,12 +87,12 @@ func (p *pass) end() error {
 		return nil
 	}
 	if !p.released.Load() {
-		return p.intake.channel.Close()
+		return p.intake.close()
 	}
 	a := &admin{connection: p.intake.connection}
 	defer a.close()
 	before, err := a.findQueue(p.queue)
-	err = cmp.Or(p.intake.channel.Close(), err)
+	err = cmp.Or(p.intake.close(), err)
 	for deadline := time.Now().Add(returnTime); err == nil && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if now, err := a.findQueue(p.queue); err != nil || now.Messages != before.Messages {
 			return err

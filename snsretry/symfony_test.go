@@ -99,7 +99,8 @@ func TestASymfonyConsumerIsRetriedAlone(t *testing.T) {
 	}
 
 	// Switching back: a failure that afresh has parked for two hours returns to the queue that cron drains.
-	consume(snsEvent(envelope("late", `"application_id": {"Type": "String", "Value": "billing"}, "retry_attempt": {"Type": "String", "Value": "4"}`)))
+	late := envelope("late", `"application_id": {"Type": "String", "Value": "billing"}, "retry_attempt": {"Type": "String", "Value": "4"}`)
+	consume(snsEvent(bytes.Replace(late, []byte(ordersTopic), []byte(p.arn), 1)))
 	daemon.Await("park the failure", func() bool {
 		parked, err := ch.QueueDeclarePassive("sns_retry.wait.2h", false, false, false, false, nil)
 		check(t, err)
