@@ -78,6 +78,13 @@ func (b *browser) press(selector, text string) {
 	b.do(chromedp.KeyEvent(kb.Enter))
 }
 
+// answer presses a dialog's button, and waits for the dialog to go.
+func (b *browser) answer(label string) {
+	b.t.Helper()
+	b.press("dialog button", label)
+	b.await(`!document.querySelector("dialog")`)
+}
+
 // enter types a line.
 func (b *browser) enter(text string) {
 	b.t.Helper()

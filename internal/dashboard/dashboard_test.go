@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -28,7 +30,7 @@ const markup = `<img src=x onerror="document.title='run'"> a/b?c&d=é#%`
 
 // An outage is two working jobs, on a store and on a broker, whose tasks fail with their payloads until it is over.
 type outage struct {
-	url            string
+	*httptest.Server
 	orders, emails *service.Job
 	over           atomic.Bool
 }
@@ -65,9 +67,8 @@ func startOutage(t *testing.T) *outage {
 		markup: "<b>bold</b>", "..": `{"id":12345678901234567890,"note":"a, {b}"}`,
 	})
 	o.emails = start(afreshtest.NewBroker(afresh.Traits{Name: "emails"}), map[string]string{"mail-1": "mailbox full"})
-	server := httptest.NewServer(api.New(api.Options{Jobs: []*service.Job{o.orders, o.emails}, Token: "sesame", Monitor: monitor}))
-	t.Cleanup(server.Close)
-	o.url = server.URL
+	o.Server = httptest.NewServer(api.New(api.Options{Jobs: []*service.Job{o.orders, o.emails}, Token: "sesame", Monitor: monitor}))
+	t.Cleanup(o.Close)
 	return o
 }
 
@@ -85,7 +86,7 @@ func TestRecoveryFromAnOutage(t *testing.T) {
 	b := openBrowser(t)
 
 	t.Log("sign in")
-	b.do(chromedp.Navigate(o.url))
+	b.do(chromedp.Navigate(o.URL))
 	b.see("h1", "Sign in")
 	b.enter("wrong")
 	b.see(".notice", "not right")
@@ -101,7 +102,7 @@ func TestRecoveryFromAnOutage(t *testing.T) {
 	o.over.Store(true)
 	b.press("main button", "Replay")
 	b.see("dialog h2", "Replay 1 dead letter of orders?")
-	b.press("dialog button", "Replay 1")
+	b.answer("Replay 1")
 	b.see("h1 .badge", "Succeeded")
 	b.see(".timeline li", "Replayed", "Attempt 1: success")
 
@@ -116,13 +117,12 @@ func TestRecoveryFromAnOutage(t *testing.T) {
 	b.see("main", "No task has this key", "emails has no ledger")
 
 	t.Log("drop one group, at the second asking")
-	b.do(chromedp.Navigate(o.url + "/#/jobs/orders/dead"))
+	b.do(chromedp.Navigate(o.URL + "/#/jobs/orders/dead"))
 	b.press(".groups button", "Drop")
-	b.press("dialog button", "Go back")
-	b.await(`!document.querySelector("dialog")`)
+	b.answer("Go back")
 	awaitDead(t, o.orders.Engine, 4)
 	b.press(".groups button", "Drop")
-	b.press("dialog button", "Drop 2")
+	b.answer("Drop 2")
 	b.see("#toast", "Dropped 2 dead letters")
 	awaitDead(t, o.orders.Engine, 2)
 
@@ -133,14 +133,52 @@ func TestRecoveryFromAnOutage(t *testing.T) {
 	b.see("h1 .badge", "Active")
 
 	t.Log("a broker without a ledger")
-	b.do(chromedp.Navigate(o.url + "/#/jobs/emails/tasks?state=waiting"))
+	b.do(chromedp.Navigate(o.URL + "/#/jobs/emails/tasks?state=waiting"))
 	b.see(".empty", "A broker cannot list waiting tasks")
 	b.press(".tabs a", "Dead letters")
 	b.press(".groups a", "mail-1")
 	b.see("pre", "mailbox full")
 	b.press("main button", "Replay")
-	b.press("dialog button", "Replay 1")
+	b.answer("Replay 1")
 	awaitDead(t, o.emails.Engine, 0)
+}
+
+func TestWaitingTasks(t *testing.T) {
+	o := startOutage(t)
+	o.over.Store(true)
+	for i := range 51 {
+		if err := o.orders.Job.Add(t.Context(), fmt.Sprintf("later-%02d", i), nil, afresh.WithDelay(time.Duration(i+1)*time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b := openBrowser(t)
+	b.do(chromedp.EmulateViewport(375, 800), chromedp.Navigate(o.URL+"/#/jobs/orders"))
+	b.see("h1", "Sign in")
+	b.enter("sesame")
+	b.see(".legend", "Due 51")
+	b.press(".causes a", "Not tried yet")
+	b.press("a.button", "Next page")
+	b.see(".tasks a", "later-50")
+	b.await(`document.querySelectorAll("tbody tr").length === 1 && document.documentElement.scrollWidth === 375`)
+	b.press("main input", "")
+	b.enter("r-07")
+	b.press(".tasks a", "later-07")
+
+	for _, c := range []struct{ key, button, confirm, state string }{
+		{"later-07", "Retry now", "Retry 1", "Succeeded"},
+		{"later-08", "Resolve as failure", "Resolve as failure", "Failed"},
+		{"later-09", "Cancel task", "Cancel task", "Cancelled"},
+	} {
+		b.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("location.hash = '#/jobs/orders/task?key=%s'", c.key)))
+		b.see("h1", c.key)
+		b.press("main button", c.button)
+		b.answer(c.confirm)
+		b.see("h1 .badge", c.state)
+	}
+
+	o.Close()
+	b.see("#live", "Offline")
+	b.see("h1", "later-09")
 }
 
 func TestEveryFileIsServedUnderThePolicy(t *testing.T) {
