@@ -81,6 +81,9 @@ func TestDoctorChecksTheFunction(t *testing.T) {
 	here.write("afresh.yaml", oneJob("queue: sqs://"+resourceName(s.refs["Queue"])))
 	contains(t, here.diagnoses(7, words("--role arn:aws:iam::123456789012:role/worker"), "problem permission", "problem permission"), "sqs:GetQueueUrl")
 
+	here.diagnoses(7, words("--role arn:aws:iam::123456789012:role/nobody"), "problem missing role nobody")
+	contains(t, here.diagnoses(1, words("--role arn:aws:iam::123456789012:role/conditional"), "unchecked permission", "unchecked permission"), "conditions")
+
 	here.write("afresh.yaml", oneJob("schedule: 1s", "timeout: 1s", delivers))
 	contains(t, here.diagnoses(7, onWorker, "problem local-disk", "problem trigger"), "sqs://NAME")
 	here.write("afresh.yaml", oneJob("queue: ${QUEUE_URL}", "ledger: local"))

@@ -108,13 +108,21 @@ func (a *account) serve(t *testing.T) []string {
 }
 
 func (a *account) simulate(w http.ResponseWriter, form url.Values) {
+	role := resourceName(form.Get("PolicySourceArn"))
+	if role == "nobody" {
+		w.WriteHeader(http.StatusNotFound)
+		fmt.Fprint(w, "<ErrorResponse><Error><Code>NoSuchEntity</Code></Error></ErrorResponse>")
+		return
+	}
 	fmt.Fprint(w, "<SimulatePrincipalPolicyResponse><SimulatePrincipalPolicyResult><EvaluationResults>")
 	for i := 1; form.Has("ActionNames.member." + strconv.Itoa(i)); i++ {
-		action, decision := form.Get("ActionNames.member."+strconv.Itoa(i)), "implicitDeny"
-		if a.allows(action, form.Get("ResourceArns.member.1")) {
+		action, decision, needs := form.Get("ActionNames.member."+strconv.Itoa(i)), "implicitDeny", ""
+		if role == "conditional" {
+			needs = "<MissingContextValues><member>aws:SourceVpc</member></MissingContextValues>"
+		} else if a.allows(action, form.Get("ResourceArns.member.1")) {
 			decision = "allowed"
 		}
-		fmt.Fprintf(w, "<member><EvalActionName>%s</EvalActionName><EvalDecision>%s</EvalDecision></member>", action, decision)
+		fmt.Fprintf(w, "<member><EvalActionName>%s</EvalActionName><EvalDecision>%s</EvalDecision>%s</member>", action, decision, needs)
 	}
 	fmt.Fprint(w, "</EvaluationResults></SimulatePrincipalPolicyResult></SimulatePrincipalPolicyResponse>")
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/afresh-retry/afresh/internal/service"
 )
 
-// exitUnwell means that doctor found a problem.
-const exitUnwell = 7
-
 var principalPattern = regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:(role|user)/\S+$`)
 
 func (a *app) doctorCommand() *cobra.Command {

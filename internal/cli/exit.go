@@ -16,6 +16,7 @@ const (
 	exitNotFound    = 4
 	exitConflict    = 5
 	exitUnsupported = 6
+	exitUnwell      = 7
 	exitInterrupted = 130
 )
 
