@@ -22,9 +22,6 @@ import (
 	"github.com/afresh-retry/afresh/internal/rig"
 )
 
-// longSilence allows for RabbitMQ, which can take three minutes to send again what it was moving between queues.
-const longSilence = 4 * time.Minute
-
 // maxAdds in flight cannot outrun the workers. In a long backlog every task is late, even if its wait was cut short.
 const maxAdds = 16
 
@@ -104,7 +101,7 @@ func start(t rig.TB, p plan) *campaign {
 	if p.binary == "" {
 		p.binary = rig.Binary(t)
 	}
-	p.keep, p.silence = cmp.Or(p.keep, 24*time.Hour), cmp.Or(p.silence, longSilence)
+	p.keep, p.silence = cmp.Or(p.keep, 24*time.Hour), cmp.Or(p.silence, rig.Patience)
 	c := &campaign{
 		plan: p, t: t, dir: workDir(t), random: rand.New(rand.NewPCG(p.seed, 0)),
 		pace: rate.NewLimiter(rate.Limit(p.rate), 1+p.rate/50), adding: make(chan struct{}, maxAdds),
@@ -175,12 +172,12 @@ func (c *campaign) awaitPartner(tasks int) {
 func (c *campaign) finish() *report {
 	c.webhooks.Wait()
 	c.awaitPartner(c.tasks)
-	drained := c.await(longSilence, c.queuesEmpty)
+	drained := c.await(rig.Patience, c.queuesEmpty)
 	// A broker does not count the messages that other workers hold.
 	for _, w := range c.workers[1:] {
 		w.stop()
 	}
-	drained = drained && c.await(longSilence, c.queuesEmpty)
+	drained = drained && c.await(rig.Patience, c.queuesEmpty)
 	for _, j := range jobs {
 		c.findDeadLetters(j)
 	}
