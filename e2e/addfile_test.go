@@ -4,12 +4,14 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf16"
 
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/api"
+	"github.com/afresh-retry/afresh/internal/rig"
 )
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -79,4 +81,22 @@ func TestFileWithoutKeysIsCheckedWhole(t *testing.T) {
 	contains(t, r.stderr, "standard input:5001: ", "shop")
 	s.pipe(good, "add", "work", "--file", "-")
 	equal(t, "counts", s.counts(), api.Counts{Waiting: 5000})
+}
+
+func TestInterruptedFileSaysHowFarItCame(t *testing.T) {
+	t.Parallel()
+	const lines = 200_000
+	s := embedded(t, "schedule: 1h", polls)
+	s.write("tasks.jsonl", strings.Repeat("{}\n", lines))
+	w := s.start()
+	add := rig.Start(t, s.command("add", "work", "--file", "tasks.jsonl"))
+	add.Await("begin", func() bool {
+		job, err := w.Job(t.Context(), "work", false)
+		return err == nil && job.Counts.Waiting > 0
+	})
+	add.Signal(os.Interrupt)
+	if add.Wait() == nil {
+		t.Skip("the whole file was added before the signal came")
+	}
+	contains(t, add.Output(), fmt.Sprintf("up to line %d.", s.counts().Waiting))
 }
