@@ -1,0 +1,94 @@
+package main
+
+import (
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/afresh-retry/afresh/dynamoledger"
+	"github.com/afresh-retry/afresh/internal/rig"
+	"github.com/afresh-retry/afresh/internal/workload"
+	"github.com/afresh-retry/afresh/sqsqueue"
+)
+
+// roundTrip is added to each call to an emulator.
+const roundTrip = 10 * time.Millisecond
+
+// A counter is the SDK's HTTP client. It counts and delays calls in this process, so no proxy takes a share of the CPU.
+type counter struct {
+	*atomic.Int64
+	service   string
+	transport *http.Transport
+}
+
+func (c counter) Do(request *http.Request) (*http.Response, error) {
+	c.Add(1)
+	time.Sleep(roundTrip)
+	return c.transport.RoundTrip(request)
+}
+
+// An amazon is a trial's emulators.
+type amazon struct {
+	t        *trial
+	sqs      *sqs.Client
+	counters []counter
+}
+
+func newAmazon(t *trial) *amazon {
+	a := &amazon{t: t}
+	a.sqs = sqs.NewFromConfig(a.config("SQS", rig.Fauxqs(t)))
+	return a
+}
+
+func (a *amazon) config(service string, emulator *rig.Emulator) aws.Config {
+	c := counter{new(atomic.Int64), service, pooledTransport()}
+	a.counters = append(a.counters, c)
+	cfg := emulator.Config()
+	cfg.BaseEndpoint, cfg.HTTPClient = &emulator.Direct, c
+	return cfg
+}
+
+// pooledTransport keeps a connection for every handler.
+func pooledTransport() *http.Transport { return &http.Transport{MaxIdleConnsPerHost: 2000} }
+
+func (a *amazon) requests() (n int64) {
+	for _, c := range a.counters {
+		n += c.Load()
+	}
+	return n
+}
+
+func (a *amazon) afresh(ledger bool) *workload.Afresh {
+	t := a.t
+	_, err := sqsqueue.Create(t.ctx, a.sqs, jobName, sqsqueue.Options{})
+	t.check(err)
+	queue, err := sqsqueue.Open(t.ctx, a.sqs, jobName, sqsqueue.Options{})
+	t.check(err)
+	system := on(queue)
+	if ledger {
+		emulator := rig.Dynalite(t)
+		_, err = dynamoledger.Create(t.ctx, dynamodb.NewFromConfig(emulator.Config()), jobName)
+		t.check(err)
+		system.Ledger, err = dynamoledger.Open(t.ctx, dynamodb.NewFromConfig(a.config("DynamoDB", emulator)), jobName)
+		t.check(err)
+	}
+	return system
+}
+
+func sqsChurn(tasks int, open func(*amazon) workload.System) func(*trial) {
+	return func(t *trial) {
+		a := newAmazon(t)
+		system, spec := open(a), workload.Churn(t.scaled(tasks), time.Second)
+		for _, c := range a.counters {
+			c.Store(0)
+		}
+		t.throughput(system, spec)
+		for _, c := range a.counters {
+			t.report(c.service+" requests a task", float64(c.Load())/float64(spec.Tasks))
+		}
+	}
+}
