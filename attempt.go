@@ -64,10 +64,10 @@ func (h *holding) runLimit() time.Duration {
 	return h.options.Timeout
 }
 
-// needsClaim is false where the queue's own hold on the task is enough. A Store's suspect is claimed all the same,
-// as the proof that it had started.
+// needsClaim is false where the queue's own hold on the task is enough. Even on a Store, a claim proves that a suspect
+// had started, and that a task which waited for the rate was not cancelled meanwhile.
 func (h *holding) needsClaim(t *record) bool {
-	return h.fenced() || h.store != nil && t.interrupted >= suspectAfter
+	return h.fenced() || h.store != nil && (t.interrupted >= suspectAfter || h.brakes.limiter != nil)
 }
 
 func (h *holding) claim(t *record) {

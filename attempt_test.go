@@ -32,6 +32,7 @@ func TestWhatFollowsAnAttempt(t *testing.T) {
 			first: []step{func(context.Context) error { panic("oops") }, func(context.Context) error { runtime.Goexit(); return nil }},
 			want:  "0s:1 1m:2 3m:3 3m:failed/exhausted/down",
 		},
+		"nil pointer as an error": {first: []step{says((*apiError)(nil)), says(afresh.Permanent(nil))}, want: "0s:1 1m:2 1m:succeeded/answered/"},
 		"time-out": {
 			first: []step{func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, says(nil)},
 			want:  "0s:1 2m:2 2m:succeeded/answered/",
@@ -254,3 +255,7 @@ func TestDrainStoresEveryResultBeforeItsDeadline(t *testing.T) {
 		wantEqual(t, "dead letters", len(deadLetters(t, job.Engine)), 1)
 	})
 }
+
+type apiError struct{ code int }
+
+func (e *apiError) Error() string { return fmt.Sprint("code ", e.code) }

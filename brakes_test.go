@@ -104,3 +104,50 @@ func TestBreakerProbesAndThenLetsTheRestThrough(t *testing.T) {
 		wantEqual(t, "runs", len(got), 7)
 	})
 }
+
+func TestPauseReachesAGroupInHand(t *testing.T) {
+	on(t, []string{"fifo"}, func(t *testing.T, b backEnd) {
+		admin := newJob(t, b.queue, afresh.Retry[string]{Options: b.options})
+		for i := range 5 {
+			check(t, admin.Add(t.Context(), fmt.Sprint(i), "a", afresh.WithGroup("g")))
+		}
+		d := newDiary()
+		d.startJob(t, b, afresh.Retry[string]{Handle: func(context.Context, afresh.Task[string]) error { time.Sleep(30 * time.Second); return nil }})
+		pass(time.Second)
+		check(t, admin.Pause(t.Context()))
+		pass(time.Hour)
+		d.want(t, "0s:a1")
+	})
+}
+
+func TestPauseReachesATaskThatWaitsForTheRate(t *testing.T) {
+	on(t, []string{"ledger"}, func(t *testing.T, b backEnd) {
+		admin := newJob(t, b.queue, afresh.Retry[string]{Options: b.options})
+		for i := range 5 {
+			check(t, admin.Add(t.Context(), fmt.Sprint(i), "a"))
+		}
+		d := newDiary()
+		b.options.Rate = 1.0 / 60
+		d.startJob(t, b, afresh.Retry[string]{Handle: func(context.Context, afresh.Task[string]) error { return nil }})
+		pass(time.Second)
+		check(t, admin.Pause(t.Context()))
+		pass(time.Hour)
+		d.want(t, "0s:a1")
+	})
+}
+
+func TestCancelReachesATaskThatWaitsForTheRate(t *testing.T) {
+	on(t, []string{"store"}, func(t *testing.T, b backEnd) {
+		admin := newJob(t, b.queue, afresh.Retry[string]{Options: b.options})
+		check(t, admin.Add(t.Context(), "1", "a"))
+		pass(time.Second)
+		check(t, admin.Add(t.Context(), "2", "b"))
+		d := newDiary()
+		b.options.Rate = 1.0 / 60
+		d.startJob(t, b, afresh.Retry[string]{Handle: func(context.Context, afresh.Task[string]) error { return nil }})
+		pass(time.Second)
+		check(t, admin.Cancel(t.Context(), "2"))
+		pass(time.Hour)
+		d.want(t, "0s:a1")
+	})
+}

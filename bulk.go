@@ -120,12 +120,12 @@ func (w *sweep) refuse(key string, err error) {
 
 // apply acts on one key in the ledger.
 func (w *sweep) apply(ctx context.Context, key string) error {
-	wrote := false
+	var edited uint64 // the token of the task as this call first changed it
 	err := w.update(ctx, key, func(t *record, found, running bool, now time.Time) error {
 		switch state := t.info(running).State; {
 		case !found:
 			return ErrNotFound
-		case wrote && w.from == Dead && t.phase != dead:
+		case edited != 0 && t.token != edited:
 			return errUnchanged // a worker took the message, and moved on, before the ledger was written
 		case w.from == Dead && t.phase != dead, w.from == Waiting && (!t.unfinished() || running):
 			return fmt.Errorf("%w: the task is %s, not %s", ErrConflict, state, w.from)
@@ -133,8 +133,10 @@ func (w *sweep) apply(ctx context.Context, key string) error {
 			return ErrConflict // it has run since this call began, perhaps because of it
 		case w.DryRun:
 			return errUnchanged
+		case w.store != nil && w.from == Waiting && t.planned && !t.due.After(now):
+			return errUnchanged // a worker may be taking it this moment, and a write would void that run
 		}
-		wrote = true
+		edited = t.token
 		w.step(t, now)
 		return nil
 	})
@@ -186,6 +188,10 @@ func (w *sweep) overDeadLetters(ctx context.Context) error {
 		if len(w.Keys) > 0 && !wanted[key] || !w.filter().matches(letter.info) || letter.info.Updated.After(w.began) {
 			return true
 		}
+		if letter.orphan && w.resend && len(w.Keys) == 0 {
+			w.refuse(key, fmt.Errorf("%w: %w; replay it by its key if it is to run again", ErrConflict, errOrphan))
+			return true
+		}
 		if delete(wanted, key); w.DryRun {
 			w.count(key)
 		} else {
@@ -206,11 +212,13 @@ func (w *sweep) overDeadLetters(ctx context.Context) error {
 func (w *sweep) applyToLetter(ctx context.Context, letter *deadLetter) (err error) {
 	t := &letter.task
 	switch {
-	case t.inLedger:
+	case letter.recorded:
 		return w.apply(ctx, t.key)
 	case !letter.bare && !t.stray:
 		w.step(t, time.Now())
-		err = w.write(ctx, t, change{})
+		if err = w.write(ctx, t, change{}); errors.Is(err, ErrStale) {
+			return errKeepLetter
+		}
 	case w.resend:
 		m := letter.Message
 		if m.Dead = false; t.stray {

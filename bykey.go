@@ -58,7 +58,7 @@ func (e *Engine) Resolve(ctx context.Context, key string, answer Answer) error {
 	return e.failed("resolve", key, err)
 }
 
-// Cancel ends a task without a callback. A handler that is running in this process has its context cancelled.
+// Cancel ends a task without a callback. A handler that this Job is running has its context cancelled.
 // A task that has another verdict is refused with [ErrConflict].
 func (e *Engine) Cancel(ctx context.Context, key string) error {
 	return e.failed("cancel", key, e.update(ctx, key, func(t *record, found, _ bool, now time.Time) error {
@@ -98,6 +98,8 @@ func (e *Engine) update(ctx context.Context, key string, apply edit) error {
 		}
 		if e.fenced() && t.unfinished() {
 			t.outstanding = later(t.outstanding, t.due)
+		} else if e.fenced() && t.phase == dead {
+			t.outstanding = later(t.outstanding, time.Now().Add(day)) // time for a renewal to remove the dead letter
 		}
 		now, overtaken := time.Now(), t.token
 		err = apply(&t, err == nil, held || now.Before(t.lease), now)

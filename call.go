@@ -68,6 +68,10 @@ func (w *worker) serve(c *call) {
 	} else {
 		c.answer, c.err = w.handlers.attempt(c.ctx, c.task)
 	}
+	if c.err != nil {
+		// An error's own methods are the user's code too, and those of a nil pointer may panic.
+		_, _ = c.err.Error(), errors.Is(c.err, errExited)
+	}
 }
 
 var errExited = errors.New("the handler's goroutine exited")

@@ -66,7 +66,7 @@ func (b skewedBroker) Send(ctx context.Context, m afresh.Message) error {
 
 func TestAWorkerWhoseClockIsBehindIsNeitherEarlyNorStuck(t *testing.T) {
 	on(t, []string{"broker", "ledger"}, func(t *testing.T, b backEnd) {
-		queue, _ := b.queue.(afresh.Broker)
+		queue := b.broker()
 		b.queue = skewedBroker{queue, day}
 		d := newDiary()
 		d.startPoll(t, b, afresh.Poll[string]{Check: alwaysPending})

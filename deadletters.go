@@ -11,13 +11,20 @@ import (
 // parallelCalls is how many tasks a bulk call has in flight, so that back ends can batch them.
 const parallelCalls = 256
 
+var (
+	errKeepLetter = errors.New("the dead letter is to stay")
+	errOrphan     = errors.New("the ledger has no entry for this task: it had a verdict and was forgotten, or workers do not all name the same ledger")
+)
+
 // A deadLetter is a message in hand from a broker's dead-letter queue.
 type deadLetter struct {
 	Delivery
 	task record
 	// bare means that the message is no task that afresh can read, and moves as it is.
 	bare bool
-	info Info
+	// recorded means that the ledger has the task as dead; orphan, that it should know the task and does not.
+	recorded, orphan bool
+	info             Info
 	// act, if the scan's visitor sets it, stores whatever takes the letter's place. The letter is then removed.
 	act func(ctx context.Context) error
 }
@@ -42,7 +49,9 @@ func (e *Engine) scanDead(ctx context.Context, visit func(*deadLetter) bool) err
 			skipped = append(skipped, d.Receipt)
 		} else {
 			actions.Go(func() error {
-				if err := letter.act(settling); err != nil {
+				if err := letter.act(settling); errors.Is(err, errKeepLetter) {
+					return d.Release(settling, 0)
+				} else if err != nil {
 					return errors.Join(err, d.Release(settling, 0))
 				}
 				return d.Ack(settling)
@@ -67,34 +76,47 @@ func (e *Engine) scanDead(ctx context.Context, visit func(*deadLetter) bool) err
 func (e *Engine) openDead(ctx context.Context, d Delivery) (letter *deadLetter, show bool, err error) {
 	letter = &deadLetter{Delivery: d}
 	t := &letter.task
-	switch {
-	case t.decode(&d.Message) != nil || t.phase != dead:
-		letter.bare = true
-		cause := "the message has no room for afresh's state, or the broker moved it here"
-		if err := e.read(&d, t); err != nil {
-			cause = err.Error()
-			t.key = e.adopt(&d, t)
-		}
-		t.kill("dead-lettered unchanged: "+cause, d.Sent)
-	case e.ledger != nil && !t.stray:
-		based := t.base != 0
-		place, err := e.fence(ctx, t)
-		if err != nil {
+	cause, named := "dead-lettered unchanged: the message has no room for afresh's state, or the broker moved it here", true
+	if letter.bare = t.decode(&d.Message) != nil || t.phase != dead; !letter.bare {
+		cause, named = t.cause, !t.stray
+	} else if err := e.read(&d, t); err != nil {
+		cause, named = "dead-lettered unchanged: "+err.Error(), false
+		t.key = e.adopt(&d, t)
+	}
+	if e.ledger != nil && named {
+		if show, err := e.fenceDead(ctx, letter); !show {
 			return letter, false, err
 		}
-		if place == superseded || t.phase != dead && place == live {
-			letter.act = func(context.Context) error { return nil }
-			return letter, false, nil
-		}
-		if place == proposed && (based || t.phase != dead) {
-			return letter, false, nil
-		}
+	}
+	if t.phase != dead {
+		t.kill(cause, d.Sent)
 	}
 	letter.info = t.info(false).detached()
 	if e.traits.DeadRetention > 0 && !d.Sent.IsZero() {
 		letter.info.Expires = d.Sent.Add(e.traits.DeadRetention)
 	}
 	return letter, true, nil
+}
+
+// fenceDead compares a dead letter with the ledger, and reports whether it stands for its task.
+func (e *Engine) fenceDead(ctx context.Context, letter *deadLetter) (bool, error) {
+	t := &letter.task
+	based := t.base != 0
+	switch place, err := e.fence(ctx, t); {
+	case err != nil:
+		return false, err
+	case place == superseded && !letter.bare, place == live && t.phase == finished:
+		letter.act = func(context.Context) error { return nil }
+		return false, nil
+	case place == live:
+		// If the ledger has the task as unfinished, this is its only message, put here without its knowledge.
+		letter.bare, letter.recorded = false, t.phase == dead
+	case place == proposed && based && !letter.bare:
+		return false, nil // its sender has yet to write the ledger, or died and left the task to run again
+	case place == forgotten && !letter.bare:
+		letter.orphan = true
+	}
+	return true, nil
 }
 
 // RenewDeadLetters sends a fresh copy of each dead letter that is halfway to the end of the broker's retention.

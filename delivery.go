@@ -48,6 +48,10 @@ func (h *holding) examine() fate {
 	if err := h.read(h.Delivery, t); err != nil {
 		return h.bury(err)
 	}
+	if t.stray { // moved back from the dead letters: it starts afresh, as its producer sent it
+		h.State = nil
+		return again
+	}
 	// A hop needs no ledger.
 	if t.planned && !h.await(t.due) {
 		return h.park(time.Until(t.due))
@@ -57,14 +61,19 @@ func (h *holding) examine() fate {
 			return f
 		}
 	}
+	if t.phase == dead { // moved back from the dead letters, by SQS's redrive for instance
+		return h.settle(func(t *record) { t.replay(time.Now()) })
+	}
 	if !t.planned {
-		// A key that was just generated must be stored before the first attempt, or a crash would change it.
-		if h.plan(); t.due.After(time.Now()) || len(h.State) == 0 && h.ID == "" {
+		if h.plan(); t.due.After(time.Now()) {
 			return h.settle(unchanged)
 		}
 	}
 	switch {
 	case !t.unfinished():
+		return h.settle(unchanged)
+	case len(h.State) == 0 && h.ID == "":
+		// A key or token that was just generated must be stored first, or a crash would change it.
 		return h.settle(unchanged)
 	case !h.await(t.due):
 		return h.park(time.Until(t.due))
@@ -86,10 +95,10 @@ func (h *holding) passFence() (f fate, passed bool) {
 	switch {
 	case err != nil:
 		return h.release(0), false
-	case place == superseded, place == live && !h.t.unfinished():
+	case place == superseded, place == live && h.t.phase == finished:
 		return h.ack(), false
 	case place == forgotten:
-		return h.bury(errors.New("the ledger has no entry for this task: check that every worker names the same ledger")), false
+		return h.bury(errOrphan), false
 	case time.Now().Before(h.t.lease):
 		// This may be the very message that the lease's holder has, so it must not be dropped.
 		return h.park(time.Until(h.t.lease)), false
@@ -194,6 +203,7 @@ func (h *holding) braked() (time.Duration, bool) {
 			return h.putOff(wait), true
 		}
 	}
+	h.refreshPause()
 	wait := h.brakes.admit(time.Now(), h.t.phase == calling)
 	return h.putOff(wait), wait > 0 || h.stop.Err() != nil
 }

@@ -35,8 +35,10 @@ type steered struct {
 func (s *steered) Unwrap() error { return s.error }
 
 func steer(err error, s steered) error {
-	if err == nil {
-		err = errors.New(string(s.result))
+	if err == nil && s.result != ResultPostponed {
+		return nil
+	} else if err == nil {
+		err = errors.New("postponed")
 	}
 	s.error = err
 	return &s
@@ -44,6 +46,7 @@ func steer(err error, s steered) error {
 
 // Permanent marks a handler's error as one that no retry can mend. The task ends now, as if its schedule
 // were used up. A poll says that with [Failure]: an error from its check is never a verdict.
+// Like [RetryAfter] and [Reject], it returns nil for nil.
 func Permanent(err error) error { return steer(err, steered{result: ResultPermanent}) }
 
 // RetryAfter marks an ordinary error, and lengthens the wait that follows it to at least wait.

@@ -3,6 +3,7 @@ package afresh_test
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -138,8 +139,84 @@ func TestTaskThatItsLedgerDoesNotKnowIsKept(t *testing.T) {
 		job := d.startJob(t, b, r)
 		pass(time.Hour)
 		_, err = job.Replay(t.Context(), afresh.Selection{Error: "same ledger"})
+		wantError(t, err, afresh.ErrConflict) // it may have had its verdict
+		_, err = job.Replay(t.Context(), afresh.Selection{Keys: []string{"k"}})
 		check(t, err)
 		pass(time.Hour)
 		d.want(t, "1h:1")
+	})
+}
+
+// noIDs is a broker whose producers give no message ids.
+type noIDs struct{ afresh.Broker }
+
+func (b noIDs) Receive(ctx context.Context, n int, w bool) ([]afresh.Delivery, error) {
+	ds, err := b.Broker.Receive(ctx, n, w)
+	for i := range ds {
+		if len(ds[i].State) == 0 {
+			ds[i].ID = ""
+		}
+	}
+	return ds, err
+}
+
+// dying applies one Put and then plays a dead process.
+type dying struct {
+	afresh.Ledger
+	dead bool
+}
+
+func (l *dying) Put(ctx context.Context, q string, e afresh.Entry, base uint64) error {
+	if !l.dead {
+		_ = l.Ledger.Put(ctx, q, e, base)
+	}
+	l.dead = true
+	return fs.ErrClosed
+}
+
+func TestCallbackOfAKeyResolvedBeforeItsMessageSurvivesACrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ledger := afreshtest.NewLedger()
+		b := backEnd{noIDs{afreshtest.NewBroker(afresh.Traits{Name: "q"})}, afresh.Options{Logger: quiet, Ledger: ledger}}
+		d := newDiary()
+		key := func(t afresh.Task[string]) (string, error) { return t.Payload, nil }
+		first, err := afresh.NewPoll(b.queue, afresh.Poll[string]{Schedule: afresh.After(time.Minute), Key: key, Check: alwaysPending,
+			OnSuccess: d.callback, Options: afresh.Options{Logger: quiet, Ledger: &dying{Ledger: ledger}}})
+		check(t, err)
+		admin := newJob(t, b.queue, afresh.Retry[string]{Options: b.options})
+		check(t, admin.Resolve(t.Context(), "k", afresh.Success("paid")))
+		produce(t, b, afresh.Message{Body: []byte("k")})
+		_ = first.Drain(t.Context())
+		job := d.startPoll(t, b, afresh.Poll[string]{Key: key, Check: alwaysPending})
+		pass(day)
+		s := status(t, job.Engine)
+		if len(d.all()) == 0 {
+			t.Fatalf("no callback; pending=%v queue=%+v", get(t, job.Engine, "k").CallbackPending, s.Stats)
+		}
+	})
+}
+
+type slowPut struct {
+	afresh.Ledger
+	n atomic.Int32
+}
+
+func (l *slowPut) Put(ctx context.Context, q string, e afresh.Entry, base uint64) error {
+	if l.n.Add(1) == 1 {
+		time.Sleep(time.Second)
+	}
+	return l.Ledger.Put(ctx, q, e, base)
+}
+
+func TestRetryUsesOneStepEvenIfTheWorkerIsQuicker(t *testing.T) {
+	on(t, []string{"ledger"}, func(t *testing.T, b backEnd) {
+		d := newDiary()
+		job := d.startPoll(t, b, afresh.Poll[string]{Schedule: afresh.After(time.Hour, time.Hour), Check: alwaysPending})
+		check(t, job.Add(t.Context(), "k", "a"))
+		admin := newJob(t, b.queue, afresh.Retry[string]{Options: afresh.Options{Logger: quiet, Ledger: &slowPut{Ledger: b.options.Ledger}}})
+		_, err := admin.Retry(t.Context(), afresh.Selection{Keys: []string{"k"}})
+		check(t, err)
+		pass(time.Minute)
+		d.want(t, "0s:a1")
 	})
 }

@@ -193,6 +193,24 @@ func get(t *testing.T, job *afresh.Engine, key string) afresh.Info {
 // produce sends a message as another program would.
 func produce(t *testing.T, b backEnd, m afresh.Message) {
 	t.Helper()
+	check(t, b.broker().Send(t.Context(), m))
+}
+
+func (b backEnd) broker() afresh.Broker {
 	queue, _ := b.queue.(afresh.Broker)
-	check(t, queue.Send(t.Context(), m))
+	return queue
+}
+
+func newJob[T any](t *testing.T, queue afresh.Queue, r afresh.Retry[T]) *afresh.Job[T] {
+	t.Helper()
+	job, err := afresh.NewJob(queue, r)
+	check(t, err)
+	return job
+}
+
+func status(t *testing.T, job *afresh.Engine) afresh.Status {
+	t.Helper()
+	status, err := job.Status(t.Context())
+	check(t, err)
+	return status
 }

@@ -54,10 +54,9 @@ func validate[T any](payload *T, body []byte) error {
 		if string(bytes.TrimSpace(body)) == "null" {
 			return errors.New("it is null")
 		}
-		strict := json.NewDecoder(bytes.NewReader(body))
-		strict.DisallowUnknownFields()
-		if err := strict.Decode(new(T)); err != nil {
-			return err
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(body, &fields) == nil && len(fields) > 0 && !hasAnyField[T](fields) {
+			return errors.New("it has none of the type's fields")
 		}
 	}
 	if value.Kind() != reflect.Pointer {
@@ -67,4 +66,17 @@ func validate[T any](payload *T, body []byte) error {
 		return checked.Validate()
 	}
 	return nil
+}
+
+// hasAnyField asks the decoder about each name, since only it knows its rules for tags, letter case and embedding.
+func hasAnyField[T any](fields map[string]json.RawMessage) bool {
+	for name := range fields {
+		alone, _ := json.Marshal(map[string]*struct{}{name: nil}) // this cannot fail
+		strict := json.NewDecoder(bytes.NewReader(alone))
+		strict.DisallowUnknownFields()
+		if strict.Decode(new(T)) == nil {
+			return true
+		}
+	}
+	return false
 }

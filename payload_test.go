@@ -124,7 +124,7 @@ func TestStateFromANewerVersionIsKept(t *testing.T) {
 		pass(30 * day)
 		d.want(t, "")
 		letters := 0
-		queue, _ := b.queue.(afresh.Broker)
+		queue := b.broker()
 		for letter, err := range queue.DeadLetters(t.Context()) {
 			check(t, err)
 			wantEqual(t, "unchanged", string(letter.Body) == "body" && bytes.Equal(letter.State, state), true)
@@ -192,6 +192,19 @@ func TestPayloadsStayOutOfTheLog(t *testing.T) {
 		check(t, job.Drain(t.Context()))
 		if text := log.String(); strings.Contains(text, "secret") || !strings.Contains(text, "dead letter") || !strings.Contains(text, "panicked") {
 			t.Error(text)
+		}
+	})
+}
+
+func TestZeroValuesBesideUnknownFieldsAreAPayload(t *testing.T) {
+	type event struct{ Paid bool }
+	on(t, []string{"broker"}, func(t *testing.T, b backEnd) {
+		job := newJob(t, b.queue, afresh.Retry[event]{Options: b.options, Handle: func(context.Context, afresh.Task[event]) error { return nil }})
+		produce(t, b, afresh.Message{Body: []byte(`{"paid":true,"note":"x"}`)})
+		produce(t, b, afresh.Message{Body: []byte(`{"paid":false,"note":"x"}`)})
+		check(t, job.Drain(t.Context()))
+		for _, l := range deadLetters(t, job.Engine) {
+			t.Errorf("%s: %s", l.Payload, l.Error)
 		}
 	})
 }

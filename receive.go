@@ -58,7 +58,7 @@ func (w *worker) receive() {
 func (w *worker) fetch(limit int) int {
 	var deliveries []Delivery
 	// An error is already logged or reported, and leaves nothing to dispatch.
-	_ = w.until(w.stop).try("receive", func() (err error) {
+	_ = w.stubbornly().try("receive", func() (err error) {
 		deliveries, err = w.queue.Receive(w.stop, limit, w.mode == forever)
 		if w.stop.Err() != nil {
 			return nil
@@ -78,7 +78,7 @@ func (w *worker) unfetch() {
 // refreshPause runs only when there is work or a brake, so an idle job costs no ledger reads.
 func (w *worker) refreshPause() {
 	// An error is already logged or reported, and has stopped the worker.
-	_ = w.until(w.stop).try("read the ledger", func() error { return w.brakes.refresh(w.stop, pauseRefresh) })
+	_ = w.stubbornly().try("read the ledger", func() error { return w.brakes.refresh(w.stop, pauseRefresh) })
 }
 
 // dispatch starts work on deliveries: each by itself or, on an ordered queue, each group's in turn.

@@ -130,9 +130,13 @@ func (w *worker) planShutdown(ctx context.Context) (finish func()) {
 type patience struct {
 	worker *worker
 	until  context.Context
+	// stubborn is for calls that concern no one task, and so have no error that is final.
+	stubborn bool
 }
 
-func (w *worker) until(ctx context.Context) patience { return patience{w, ctx} }
+func (w *worker) until(ctx context.Context) patience { return patience{worker: w, until: ctx} }
+
+func (w *worker) stubbornly() patience { return patience{worker: w, until: w.stop, stubborn: true} }
 
 // try repeats a call, with back-off, until it works, is hopeless, or the patience ends.
 // Only Run goes on for ever. Drain and Process stop after a few tries, and report the fault.
@@ -140,7 +144,7 @@ func (p patience) try(what string, call func() error) error {
 	w, ctx := p.worker, p.until
 	for tries := 1; ; tries++ {
 		err := call()
-		if err == nil || w == nil || final(err) || errors.Is(err, ErrStale) || errors.Is(err, ErrNotFound) {
+		if err == nil || w == nil || !p.stubborn && (final(err) || errors.Is(err, ErrStale) || errors.Is(err, ErrNotFound)) {
 			return err
 		}
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {

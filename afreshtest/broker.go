@@ -40,7 +40,7 @@ func (b *Broker) Send(_ context.Context, m afresh.Message) error {
 	b.monitor.mu.Lock()
 	defer b.monitor.mu.Unlock()
 	now := time.Now()
-	if b.sent++; len(m.State) == 0 {
+	if b.sent++; len(m.State) == 0 && (m.ID == "" || !m.Dead) {
 		m.ID = b.traits.Name + "-" + strconv.Itoa(b.sent)
 	}
 	if b.traits.Ordered || m.Dead {

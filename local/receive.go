@@ -187,7 +187,8 @@ func (*receipt) Ack(context.Context) error {
 
 func (r *receipt) Release(ctx context.Context, wait time.Duration) error {
 	t := r.table
-	return t.do(ctx, callFunc(func() error {
+	// Nothing else would ever free the task, so this call sees itself through.
+	return t.do(context.WithoutCancel(ctx), callFunc(func() error {
 		it := t.items[r.key]
 		if it == nil || it.claim != r.claim {
 			return nil

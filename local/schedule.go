@@ -48,14 +48,12 @@ func (t *table) replace(old, it *item) {
 		}
 	}
 	switch {
-	case it.status != waiting || !t.received:
+	case it.status != waiting || !t.received || it.at >= t.now+horizon || t.hotBytes > maxHotBytes:
 		t.leaving = append(t.leaving, it)
 	case it.Urgent && it.at <= t.now:
 		t.line(it, 0)
-	case it.at < t.now+horizon && t.hotBytes < maxHotBytes:
-		t.line(it, it.at)
 	default:
-		t.leaving = append(t.leaving, it)
+		t.line(it, it.at)
 	}
 }
 
