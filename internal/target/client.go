@@ -16,6 +16,8 @@ import (
 	"time"
 )
 
+const maxHeaders = 1 << 20
+
 func newClient(connections int) *http.Client {
 	return &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -29,7 +31,7 @@ func newClient(connections int) *http.Client {
 			// A request is never sent twice, so a connection must be dropped before the server drops it.
 			// The least patient of the usual servers waits two seconds.
 			IdleConnTimeout:        1500 * time.Millisecond,
-			MaxResponseHeaderBytes: 1 << 20,
+			MaxResponseHeaderBytes: maxHeaders,
 		},
 	}
 }
@@ -74,6 +76,8 @@ func describeFault(ctx context.Context, host string, err error) error {
 		return fmt.Errorf("%s closed the connection without a whole answer", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%s does not speak TLS: use http://", host)
+	case strings.Contains(err.Error(), "response headers exceeded"): // the transport has no type for this
+		return fmt.Errorf("the headers from %s are over the limit of %d MiB", host, maxHeaders>>20)
 	default:
 		return fmt.Errorf("%s gave no valid HTTP answer", host)
 	}
