@@ -13,6 +13,13 @@ import (
 	"github.com/afresh-retry/afresh/rabbitqueue"
 )
 
+// moveAgain is how many milliseconds the broker waits before it tries again to move a message out of a delay queue.
+const moveAgain = "dead_letter_worker_publisher_confirm_timeout"
+
+func setMoveAgain(t *testing.T, node *rig.RabbitNode, value string) {
+	node.Eval(t, "application:set_env(rabbit, "+moveAgain+", "+value+")")
+}
+
 // This comes first, while the nodes have few queues to recover.
 func TestWaitingRetriesSurviveAKilledBroker(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, node *rig.RabbitNode) {
@@ -33,7 +40,11 @@ func TestWaitingRetriesSurviveAKilledBroker(t *testing.T) {
 		if err := w.Add(t.Context(), "", nil); err == nil || strings.Contains(err.Error(), rig.RabbitPassword) {
 			t.Errorf("without a broker, Add gave %v", err)
 		}
-		node.Restart(t)
+		node.Restart(t, moveAgain+" 3000")
+		defer setMoveAgain(t, node, "180000")
+		if got := node.Eval(t, "application:get_env(rabbit, "+moveAgain+", unset)"); got != "3000" {
+			t.Fatalf("the node's setting is %s", got)
+		}
 		w.awaitFinished(t, tasks)
 	})
 }
@@ -75,10 +86,8 @@ func TestABlockedBrokerHoldsUpNoCaller(t *testing.T) {
 
 func TestADeletedWorkQueueStrandsNothing(t *testing.T) {
 	onEachVersion(t, func(t *testing.T, node *rig.RabbitNode) {
-		// By default the broker tries such a message again after three minutes.
-		const setting = "application:set_env(rabbit, dead_letter_worker_publisher_confirm_timeout, "
-		node.Eval(t, setting+"500)")
-		defer node.Eval(t, setting+"180000)")
+		setMoveAgain(t, node, "500")
+		defer setMoveAgain(t, node, "180000")
 		a, name := openNew(t, node)
 		b, _ := openNew(t, node)
 		workerA, workerB := newWorker(t, a, "3s", 1, afresh.Options{}), newWorker(t, b, "3s", 1, afresh.Options{})

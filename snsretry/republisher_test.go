@@ -236,7 +236,7 @@ func TestBodiesAndHeadersPassThrough(t *testing.T) {
 			var got []string
 			for name, attr := range p.MessageAttributes {
 				if attr.StringValue == nil {
-					got = append(got, fmt.Sprint(name, "=", attr.BinaryValue))
+					got = append(got, fmt.Sprintf("%s=%d", name, attr.BinaryValue))
 				} else if name != "application_id" && name != "retry_attempt" {
 					got = append(got, name+"="+*attr.StringValue)
 				}

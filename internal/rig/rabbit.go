@@ -157,9 +157,14 @@ func (n *RabbitNode) command(program string, args ...string) *exec.Cmd {
 func (n *RabbitNode) Kill(TB) { n.process.Kill() }
 
 // Restart starts a killed node on the same data and ports, and waits until it takes connections.
-func (n *RabbitNode) Restart(t TB) {
+// Each setting is a name and a value for the rabbit application, such as "channel_max 10".
+func (n *RabbitNode) Restart(t TB, settings ...string) {
 	t.Helper()
-	n.process = Start(n.owner, n.command(n.program))
+	cmd := n.command(n.program)
+	if len(settings) > 0 {
+		cmd.Env = append(cmd.Env, "RABBITMQ_SERVER_START_ARGS=-rabbit "+strings.Join(settings, " "))
+	}
+	n.process = Start(n.owner, cmd)
 	Eventually(t, "RabbitMQ to take connections", func() bool {
 		if n.process.Exited() {
 			t.Fatalf("RabbitMQ ended:\n%s", n.process.lastOutput())
