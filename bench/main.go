@@ -79,6 +79,9 @@ func parse(args []string) (options, []suite, error) {
 	o := options{only: regexp.MustCompile("")}
 	flags := flag.NewFlagSet("bench/run", flag.ExitOnError)
 	flags.Usage = func() {
+		if o.servers {
+			return // bench/run calls again, without -servers
+		}
 		fmt.Fprintf(flags.Output(), "Usage: bench/run [FLAGS] [SUITE...]\nSuites: %s\n", strings.Join(names, " "))
 		flags.PrintDefaults()
 	}
