@@ -74,8 +74,6 @@ func openSQS(c *campaign) places {
 
 func openRabbitMQ(c *campaign) places {
 	c.rabbit = rig.StartRabbitMQ(c.t, rig.RabbitMQ4)
-	// By default, a message that fell due while the node was starting can wait three minutes more in its delay queue.
-	c.rabbit.Configure(c.t, "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 5000}]}]")
 	for _, w := range c.workers {
 		w.env = append(w.env, "BROKER="+w.link(c.rabbit.Addr))
 	}

@@ -60,7 +60,8 @@ var (
 	}}
 	brokerRestart = fault{name: "broker kill -9", broker: true, interrupts: true, duplicates: true, inflict: func(w *worker, _ time.Duration) {
 		w.c.rabbit.Kill(w.c.t)
-		w.c.rabbit.Restart(w.c.t)
+		// By default, a message that falls due while the node starts can wait three minutes more in its delay queue.
+		w.c.rabbit.Restart(w.c.t, "dead_letter_worker_publisher_confirm_timeout 5000")
 	}}
 
 	lostReplies = tampering("lost replies", func(rig.Call) rig.Fault { return rig.Fault{DropReply: rand.IntN(3) == 0} })
