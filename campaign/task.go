@@ -46,7 +46,7 @@ type script struct {
 	think time.Duration
 	// patient tasks get a Retry-After. The first callback of a refused one fails.
 	patient, refused bool
-	// webhook, if set, is resolved this long after the add, or else before it.
+	// webhook, if set, is the verdict of a resolve. That comes webhookAt after the add or, for 0, before it.
 	webhook   afresh.State
 	webhookAt time.Duration
 }
@@ -63,10 +63,9 @@ func newScript(r *rand.Rand, index int) script {
 	for range 1 + r.IntN(64) {
 		s.payload = binary.BigEndian.AppendUint64(s.payload, r.Uint64())
 	}
-	switch {
-	case oneIn(16):
+	if oneIn(16) {
 		s.decisive, s.answer = lastAttempt, ""
-	case oneIn(16):
+	} else if oneIn(16) {
 		s.answer = afresh.Failed
 	}
 	if oneIn(5) {
@@ -123,9 +122,9 @@ type task struct {
 	// grounds are the verdicts that the partner or a webhook has given it cause for.
 	grounds map[afresh.State]bool
 	altered bool
-	over    bool // the partner expects nothing more
-	dead    bool // it is among the dead letters
-	cause   string
+	over    bool   // the partner expects nothing more
+	dead    bool   // it is among the dead letters
+	cause   string // of that
 }
 
 // A call is a request from a worker to the partner.
