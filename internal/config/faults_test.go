@@ -112,6 +112,21 @@ func TestEachFaultNamesItsLineAndFix(t *testing.T) {
 		{job("republish: {topics: [orders]}", "queue: sqs://q", "schedule: 1"), 3, "arn:aws:sns"},
 		{job("republish: {topics: 'arn:aws:sns:eu-west-1:123456789012:t'}", "schedule: 1"), 3, "need a broker"},
 
+		{job("schedule:1m", "deliver: {exec: [x]}"), 3, "a space after the colon"},
+		{job("deliver: {exec: [x]}", "schedule:1m", "rate: 1/s"), 4, "a space after the colon"},
+		{deliver("on_success: http://localhost/s3cret"), 3, `write on_success: {url:`},
+		{deliver() + "  on_success: {url: 'http://localhost/'}", 5, "it belongs directly under a job's name"},
+		{deliver() + "  rate: 1/s", 5, "it belongs directly under a job's name"},
+		{deliver("url: http://localhost/"), 3, "under poll, deliver or a callback"},
+		{poll(anyURL, "timeout: 1s", "method: GET", `success: "Success" == json.status`), 8, "put quotes round"},
+		{poll(`success: status == "Success"`, anyURL), 5, "own field is json.status"},
+		{poll(`success: body.status == "Success"`, anyURL), 5, "fields are under json"},
+		{poll(`success: json.status === "Success"`, anyURL), 5, "two equals signs"},
+		{poll("url: localhost:8080/{key}", anySuccess), 5, "start the address with http://"},
+		{poll("url: http://h/${key}", anySuccess), 5, "a placeholder has no $"},
+		{poll("url: http://h/${payload.id}", anySuccess), 5, "a placeholder has no $"},
+		{poll(`exec: [sh, -c, 'check "${AFRESH_KEY}"']`, anySuccess), 5, "write $AFRESH_KEY"},
+		{poll(`exec: [sh, -c, 'check "${AFRESH_ATTEMPT:-1}"']`, anySuccess), 5, "write $AFRESH_ATTEMPT"},
 		{poll(anyURL), 4, "success is missing"},
 		{poll(anySuccess), 4, "url is missing"},
 		{poll("success: json.status == Success", anyURL), 5, "text needs quotes"},
@@ -151,6 +166,12 @@ func TestEachFaultNamesItsLineAndFix(t *testing.T) {
 		if !strings.HasPrefix(got, at) || !strings.Contains(got, c.want) || strings.Contains(got, "\n") || strings.Contains(got, "s3cret") {
 			t.Errorf("%.300s\ngot  %s\nwant one fault at %swith %q, and no secret", c.text, got, at, c.want)
 		}
+	}
+}
+
+func TestAJobMayBeNamedAsASettingIs(t *testing.T) {
+	if _, err := config.Parse("afresh.yaml", []byte("jobs: {poll: {}, deliver: {schedule: 1m, deliver: {exec: [x]}}}")); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -24,6 +24,9 @@ func (v *value) handlers(job *Job, s settings) {
 		if s[key] == nil {
 			return
 		}
+		if strings.HasPrefix(s[key].node.Value, "http") {
+			s[key].fault(`an address goes under url: write %s: {url: "http://host/path"}`, key)
+		}
 		faults, unset := len(v.faults), v.unset
 		if parse(s[key], s[key].settings(keys)); v.managing && v.unset > unset && v.unset-unset == len(v.faults)-faults {
 			v.faults, job.Incomplete = v.faults[:faults], true

@@ -22,6 +22,10 @@ func (v *value) job() *Job {
 	if !jobNamePattern.MatchString(v.key) {
 		v.also("a job's name is up to 80 letters, digits, dots, dashes and underscores, and starts with a letter or digit")
 	}
+	if v.isStraySetting() {
+		v.fault("%s", unknownKey(v.key, nil))
+		return &Job{Name: v.key}
+	}
 	s := v.settings(jobKeys)
 	job := &Job{
 		Position: v.position(), Name: v.key, Kind: kindOf(s), Key: convert(s["key"], target.ParseKey),
@@ -38,6 +42,12 @@ func (v *value) job() *Job {
 		s["deadline"].fault("it is shorter than the first wait, so nothing would be retried: lengthen it")
 	}
 	return job
+}
+
+// isStraySetting tells a job's setting that is indented too little from a job of the same name.
+func (v *value) isStraySetting() bool {
+	namesTarget := func(node *yaml.Node) bool { return node.Value == "url" || node.Value == "exec" }
+	return slices.Contains(jobKeys, v.key) && (!v.is(yaml.MappingNode) || slices.ContainsFunc(v.node.Content, namesTarget))
 }
 
 func kindOf(s settings) Kind {

@@ -29,7 +29,10 @@ func unknownKey(key string, known []string) string {
 	for _, level := range []struct {
 		keys  []string
 		where string
-	}{{topKeys, "at the top of the file"}, {jobKeys, "directly under a job's name"}, {pollKeys, "under poll"}} {
+	}{
+		{topKeys, "at the top of the file"}, {jobKeys, "directly under a job's name"},
+		{callbackKeys, "under poll, deliver or a callback"}, {deliverKeys, "under poll or deliver"}, {pollKeys, "under poll"},
+	} {
 		if slices.Contains(level.keys, key) {
 			return "it belongs " + level.where + ": check the indentation"
 		}

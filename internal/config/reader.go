@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
@@ -128,6 +129,7 @@ func (r *reader) checkCharacters() {
 var (
 	syntaxPattern = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	anchorPattern = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	crampedColon  = regexp.MustCompile(`^ *[\w-]+:[^\s/]`)
 	// A brace in an unquoted value, inside { } or [ ].
 	braceInFlow = regexp.MustCompile(`[{\[,]\s*(?:[\w-]+:\s+)?[^\s"'{\[,][^"'{\[,]*[^\s"'{\[,:] ?\{`)
 )
@@ -146,6 +148,16 @@ func (r *reader) syntaxFault(err error) {
 	}
 	// The parser names the line where a mapping or list began, or the one before it.
 	line = max(line, 1)
+	if problem == "did not find expected key" {
+		line = cmp.Or(r.firstLineWith(problem), line)
+	}
+	// A key that runs into its value is read as text, and the fault shows at the next key.
+	for i := max(line-2, 0); i < min(line, len(r.lines)); i++ {
+		if crampedColon.MatchString(r.lines[i]) {
+			line, fix = i+1, "put a space after the colon"
+			break
+		}
+	}
 	for i := line - 1; i < min(line+2, len(r.lines)); i++ {
 		if strings.HasPrefix(strings.TrimLeft(r.lines[i], " "), "\t") {
 			line, fix = i+1, "indent with spaces, not tabs"
@@ -157,6 +169,18 @@ func (r *reader) syntaxFault(err error) {
 		}
 	}
 	r.faultAt(line, "this is not valid YAML (%s): %s", problem, fix)
+}
+
+// firstLineWith returns the line at which the first document, if cut off there, has this problem, or 0.
+func (r *reader) firstLineWith(problem string) int {
+	line := sort.Search(len(r.lines)+1, func(n int) bool {
+		err := yaml.Unmarshal([]byte(strings.Join(r.lines[:n], "\n")), new(yaml.Node))
+		return err != nil && strings.HasSuffix(err.Error(), problem)
+	})
+	if line > len(r.lines) {
+		return 0
+	}
+	return line
 }
 
 // A budget is what is left of a document's limits.

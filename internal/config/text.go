@@ -13,7 +13,10 @@ import (
 )
 
 var (
-	variablePattern  = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
+	variablePattern   = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)(:-[^}]*)?\})?`)
+	dollarPlaceholder = regexp.MustCompile(`^\$\{(?:key\}|payload[}.\[])`)
+	// A command gets these for each task, so they are not there when the config is read.
+	taskVariable     = regexp.MustCompile(`^AFRESH_(?:JOB|KEY|ATTEMPT|ATTRIBUTES|IDEMPOTENCY_KEY|VERDICT|REASON)$`)
 	curlyQuotedValue = regexp.MustCompile(`^[“”„‘’].*[“”‘’]$`)
 )
 
@@ -43,9 +46,17 @@ func (v *value) substitute(source string) (text target.Text, ok bool) {
 		if span == nil {
 			break
 		}
+		if dollarPlaceholder.MatchString(source[span[0]:]) {
+			v.fault("${ starts a variable: a placeholder has no $, as in {key} or {payload.field}")
+			return nil, false
+		}
 		filling := "${"
 		if span[2] >= 0 {
 			name := source[span[2]:span[3]]
+			if taskVariable.MatchString(name) && strings.HasSuffix(v.path, ".exec") {
+				v.fault("${%s} would be filled in once, at the start: for each task's own, write $%[1]s in a script, or use a placeholder", name)
+				return nil, false
+			}
 			if filling = os.Getenv(name); filling == "" && span[4] >= 0 {
 				filling = source[span[4]+len(":-") : span[5]]
 			} else if filling == "" {

@@ -158,6 +158,12 @@ func parse(source string, variables types.Map, names string) (*parser.Tree, refl
 			fix = "use straight quotes"
 		case strings.HasPrefix(fault.Message, "unknown name"):
 			fix = "there are " + names + ", and text needs quotes"
+		case strings.Contains(fault.Message, `Operator("=")`):
+			fix = "compare with two equals signs, =="
+		case strings.Contains(fault.Message, "has no field") && strings.Contains(source, "body."):
+			fix = "body is the answer as text: its fields are under json, as in json.status"
+		case strings.Contains(fault.Message, "int and string") && strings.Contains(source, "status"):
+			fix = "status is the HTTP status, a number: the answer's own field is json.status"
 		}
 		return nil, 0, fmt.Errorf("%s, at character %d: %s", fault.Message, fault.From+1, fix)
 	} else if err != nil {

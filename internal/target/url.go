@@ -76,6 +76,9 @@ func escapeComponent(text string) string {
 }
 
 func placeInURL(before string) (func(any) (string, error), error) {
+	if !strings.Contains(before, "//") {
+		return nil, errors.New("has no scheme before it: start the address with http:// or https://")
+	}
 	if !originPattern.MatchString(before) {
 		return nil, errors.New("would let a task choose the host: put placeholders in the path or the query")
 	}
