@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/afresh-retry/afresh"
@@ -28,6 +29,9 @@ func (s *Service) open(ctx context.Context, c *config.Job) (*Job, error) {
 	}
 	o := c.Options
 	o.Logger, o.Hooks = s.options.Logger, s.options.Hooks
+	if len(c.Targets()) > 0 {
+		o.Hooks = append(slices.Clip(o.Hooks), logFailures(c, o.Logger))
+	}
 	if o.Ledger, err = s.openLedger(ctx, c); err != nil {
 		return nil, at(c.Ledger.Position, c, err)
 	}
