@@ -131,10 +131,23 @@ func (h *handler) dispatch(c *call) error {
 		allowed = append(allowed, route.method)
 	}
 	if allowed == nil {
-		return refusal(CodeNoRoute, "there is no %.200q: escape a key's slashes as %%2F, and see /openapi.yaml for the routes", c.r.URL.Path)
+		return refusal(CodeNoRoute, "there is no %.200q: %s, and see /openapi.yaml for the routes", c.r.URL.Path, fixForPath(c.r.URL.Path))
 	}
 	c.w.Header().Set("Allow", strings.Join(allowed, ", "))
 	return refusal(CodeMethod, "this path does not take %.20s: use %s", c.r.Method, strings.Join(allowed, " or "))
+}
+
+func fixForPath(path string) string {
+	switch {
+	case !strings.HasPrefix(path, "/v1/jobs"):
+		return "start the path with /v1/jobs"
+	case strings.HasSuffix(path, "/"):
+		return "remove the last slash, or put the key after it"
+	case strings.Contains(path, "/tasks/"):
+		return "escape a key's slashes as %2F"
+	default:
+		return "a job's tasks are at /v1/jobs/JOB/tasks"
+	}
 }
 
 func fits(pattern, segment string) bool {

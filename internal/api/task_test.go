@@ -104,6 +104,9 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		text, line, body string
 	}{
 		{404, "the jobs are orders, plain", "POST /v1/jobs/order/tasks", ""},
+		{404, "start the path with /v1/jobs", "GET /jobs", ""},
+		{404, "remove the last slash", "POST /v1/jobs/orders/tasks/", ""},
+		{404, "/v1/jobs/JOB/tasks", "POST /v1/jobs/orders/task", ""},
 		{404, "%2F", "GET /v1/jobs/orders/tasks/a/b", ""},
 		{404, "no task has this key", "GET /v1/jobs/orders/tasks/a", ""},
 		{405, "use POST or GET", "PUT /v1/jobs/orders/tasks", ""},
