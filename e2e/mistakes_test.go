@@ -26,6 +26,7 @@ func TestEveryMistakeNamesItsFix(t *testing.T) {
 		{"add wrok {}", 2, `"work"`},
 		{"add", 2, "JOB is missing"},
 		{"add work two words", 2, "quotes"},
+		{"add work txn-1 {}", 2, "--key"},
 		{"add work --key= {}", 2, "leave --key out"},
 		{"add work --delay soon {}", 2, "30s"},
 		{"add work --attribute tenant {}", 2, "NAME=VALUE"},
@@ -60,6 +61,21 @@ func TestEveryMistakeNamesItsFix(t *testing.T) {
 	equal(t, "counts", s.counts(), api.Counts{})
 
 	s.pipe(strings.Repeat("x", afresh.MaxPayload), "add", "work", "--key", strings.Repeat("k", afresh.MaxKey))
+}
+
+func TestLikelyMistakesGetAHint(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, oneJob("schedule: 1h", polls))
+	hints := func(command string) string { return s.try("", words(command)...).stderr }
+	contains(t, hints("add work txn-1"), "--key")
+	contains(t, hints("add work --key a {cents:1}"), "not valid JSON")
+	contains(t, hints("show work a"), "No worker is running")
+	w := s.start()
+	equal(t, "hints for a sound add", hints(`add work --key b {"cents":1}`), "")
+	equal(t, "hints for a task that will run", hints("show work b"), "")
+	s.do("pause", "work")
+	contains(t, hints("show work b"), "resume work")
+	w.stop()
 }
 
 func TestWrongConfigStopsTheStart(t *testing.T) {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +16,7 @@ import (
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/api"
 	"github.com/afresh-retry/afresh/internal/cli/screen"
+	"github.com/afresh-retry/afresh/internal/config"
 )
 
 func (a *app) addCommand() *cobra.Command {
@@ -53,6 +56,13 @@ and a bad line means that nothing is added.`,
 		}
 		return a.addOne(ctx, m, payload, o)
 	})
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		err := asInUsage(cmd, args)
+		if len(args) > 2 && o.Key == "" {
+			err = fmt.Errorf("%w\nA key goes after --key", err)
+		}
+		return err
+	}
 	// Input is read first, so that a slow pipe does not keep the store from others, among them the command that feeds it.
 	add := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -131,6 +141,17 @@ func (a *app) addOne(ctx context.Context, m managed, payload []byte, o api.AddOp
 		return nil
 	}
 	a.out.Print(screen.Plain.Of("Added "), screen.Bold.Of(added.Key), screen.Plain.Sprintf(" to %s.", m.job.Name))
+	if o.Key == "" && m.job.Key == nil && m.job.Kind == config.Poll {
+		a.hint("This key is generated. To poll for an id that the partner knows, give it with --key.")
+	}
+	if looksLikeBrokenJSON(payload) {
+		a.hint(`The payload is not valid JSON, and is stored as it is. If the shell took its quotes, write it as in '{"a": 1}'.`)
+	}
 	a.hintIfIdle(m.idle)
 	return nil
+}
+
+func looksLikeBrokenJSON(payload []byte) bool {
+	// Windows's cmd keeps single quotes.
+	return bytes.HasPrefix(bytes.TrimLeft(payload, "' "), []byte("{")) && !json.Valid(payload)
 }

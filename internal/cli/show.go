@@ -44,8 +44,20 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		a.printContent("Payload", *task.Payload, task.PayloadBase64)
 		a.printAttributes(task.Attributes)
+		if task.Due != nil {
+			a.hintIfStalled(ctx, m)
+		}
 		return nil
 	})
+}
+
+// hintIfStalled says why a task would not run when it is due.
+func (a *app) hintIfStalled(ctx context.Context, m managed) {
+	// The task has been shown, so a failure here costs only the hint.
+	if job, err := m.Job(ctx, m.job.Name, false); err == nil && job.Paused {
+		a.hint("The job is paused. To go on: %s", a.invocation("resume", m.job.Name))
+	}
+	a.hintIfIdle(m.idle)
 }
 
 func facts(task api.Task) screen.Table {
