@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 
 	"github.com/afresh-retry/afresh"
+	"github.com/afresh-retry/afresh/afreshtest"
 	"github.com/afresh-retry/afresh/lambdaretry"
 	"github.com/afresh-retry/afresh/rabbitqueue"
 	"github.com/afresh-retry/afresh/snsretry"
@@ -21,6 +22,28 @@ type Order struct{ ID string }
 func invoice(_ context.Context, t afresh.Task[Order]) error {
 	fmt.Println("invoicing", t.Payload.ID)
 	return nil
+}
+
+func ExampleNewSubscriber() {
+	ctx := context.Background()
+	queue := afreshtest.NewBroker(afresh.Traits{Name: "billing"}) // stands in for SQS or RabbitMQ
+	job, err := snsretry.NewSubscriber(queue, snsretry.Subscriber[Order]{
+		Schedule: afresh.MustParseSchedule("1m x2, 10m x2, 2h x36"),
+		Handle:   invoice,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	const fromSNS = `{"Type": "Notification", "MessageId": "m-1",
+		"TopicArn": "arn:aws:sns:eu-central-1:123456789012:orders", "Message": "{\"ID\": \"order-7\"}"}`
+	if err := queue.Send(ctx, afresh.Message{Body: []byte(fromSNS)}); err != nil {
+		log.Fatal(err)
+	}
+	if err := job.Drain(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output: invoicing order-7
 }
 
 func ExampleNewRepublishingSubscriber() {

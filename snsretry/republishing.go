@@ -9,6 +9,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/afresh-retry/afresh"
 )
@@ -17,7 +18,7 @@ import (
 // It works only the notifications that are pushed to it, as Lambda does: see [afresh.Engine.Process].
 //
 // A permanent error, or a payload that is not a T, becomes a dead letter of the republisher's.
-// Any other error, a postponement too, counts as one failure.
+// Any other error, a postponement too, counts as one failure. A wait that it asks for becomes the failure's x-delay.
 func NewRepublishingSubscriber[T any](outbox Outbox, s Subscriber[T]) (*afresh.Job[T], error) {
 	switch o := s.Options; {
 	case outbox == nil:
@@ -71,7 +72,8 @@ func (r *relay) Send(ctx context.Context, m afresh.Message) error {
 	if !ok {
 		return fmt.Errorf("%w message: only an SNS notification can be republished, and this has no envelope", afresh.ErrInvalid)
 	}
-	note, _ := r.notes.LoadAndDelete(t.SNS.MessageID)
+	id := t.SNS.MessageID
+	note, noted := r.notes.LoadAndDelete(id)
 	if isOthers(t.Attributes, r.application) {
 		return nil
 	}
@@ -86,8 +88,15 @@ func (r *relay) Send(ctx context.Context, m afresh.Message) error {
 	if err != nil {
 		return err
 	}
-	return r.outbox.Publish(ctx, routingKey(t.Attempt), t.Payload, afresh.Attributes{
+	delay := max(leastDelay(t.Attempt), time.Until(m.Due)+time.Millisecond-1) // rounded up
+	err = r.outbox.Publish(ctx, routingKey(t.Attempt), t.Payload, afresh.Attributes{
 		topicHeader: text(t.SNS.TopicARN), applicationName: text(r.application), detailHeader: text(string(encoded)),
-		attemptName: number(int64(t.Attempt)), delayHeader: number(leastDelay(t.Attempt).Milliseconds()),
+		attemptName: number(int64(t.Attempt)), delayHeader: number(delay.Milliseconds()),
 	})
+	if err != nil && noted {
+		// The engine may send the failure again, until ctx ends.
+		r.notes.Store(id, note)
+		context.AfterFunc(ctx, func() { r.notes.Delete(id) })
+	}
+	return err
 }

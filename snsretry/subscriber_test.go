@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sns"
@@ -208,4 +209,68 @@ func TestThePackageLinksNoBackEnd(t *testing.T) {
 	if check(t, err); strings.Contains(string(out), "amqp") || strings.Contains(string(out), "pebble") {
 		t.Errorf("it depends on:\n%s", out)
 	}
+}
+
+func TestAHandlersOwnWaitBecomesTheDelay(t *testing.T) {
+	t.Parallel()
+	for name, steer := range map[string]func(error, time.Duration) error{"RetryAfter": afresh.RetryAfter, "Postpone": afresh.Postpone} {
+		synctest.Test(t, func(t *testing.T) {
+			var delay string
+			job, err := snsretry.NewRepublishingSubscriber(outboxFunc(func(_ string, _ []byte, h afresh.Attributes) error {
+				delay = h["x-delay"].Value
+				return nil
+			}), snsretry.Subscriber[string]{
+				Application: "billing", Options: options(t),
+				Handle: func(context.Context, afresh.Task[string]) error { return steer(errors.New("closed"), time.Hour) },
+			})
+			check(t, err)
+			_, err = lambdaretry.Handler(job.Engine).Invoke(t.Context(), snsEvent(envelope("body", "")))
+			if check(t, err); delay != "3600000" {
+				t.Errorf("%s of an hour gave an x-delay of %s", name, delay)
+			}
+		})
+	}
+}
+
+func TestAFailureKeepsItsErrorThroughABrokersHiccup(t *testing.T) {
+	t.Parallel()
+	var details []string
+	job, err := snsretry.NewRepublishingSubscriber(outboxFunc(func(_ string, _ []byte, h afresh.Attributes) error {
+		if details = append(details, h["afresh_sns"].Value); len(details) == 1 {
+			return errors.New("the connection was lost")
+		}
+		return nil
+	}), snsretry.Subscriber[string]{Application: "billing", Handle: (&application{failures: 1}).handle, Options: options(t)})
+	check(t, err)
+	_, err = lambdaretry.Handler(job.Engine).Invoke(t.Context(), snsEvent(envelope("body", "")))
+	if check(t, err); len(details) != 2 || !strings.Contains(details[1], "the database is down") {
+		t.Errorf("it published %q", details)
+	}
+}
+
+func TestAThrottledSubscriberPassesMessagesOn(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var failures []string
+		var runs int
+		job, err := snsretry.NewRepublishingSubscriber(outboxFunc(func(_ string, _ []byte, h afresh.Attributes) error {
+			failures = append(failures, h["retry_attempt"].Value+" "+h["x-delay"].Value)
+			return nil
+		}), snsretry.Subscriber[string]{
+			Application: "billing", Options: options(t),
+			Handle: func(context.Context, afresh.Task[string]) error {
+				runs++
+				return afresh.Throttle(errors.New("too many requests"), time.Minute)
+			},
+		})
+		check(t, err)
+		for range 2 {
+			_, err = lambdaretry.Handler(job.Engine).Invoke(t.Context(), snsEvent(envelope("body", "")))
+			check(t, err)
+			time.Sleep(10 * time.Second)
+		}
+		if got := strings.Join(failures, ", "); runs != 1 || got != "1 60000, 1 50000" {
+			t.Errorf("after %d runs, the failures and their delays are %s", runs, got)
+		}
+	})
 }
