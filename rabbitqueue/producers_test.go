@@ -164,3 +164,25 @@ func TestSourcesAreTakenOverAndHandedBack(t *testing.T) {
 		}
 	})
 }
+
+// RabbitMQ 4 puts a message with a high priority at the head of a quorum queue, and only the head expires.
+func TestAPriorityHoldsUpNoOtherWait(t *testing.T) {
+	t.Parallel()
+	node := rig.RabbitMQ(t, rig.RabbitMQ4)
+	q, name := openNew(t, node)
+	publish(t, node.Channel(t), "", name, amqp.Publishing{Body: []byte("second"), Priority: 9})
+	receive := func() afresh.Delivery {
+		deliveries, err := q.Receive(t.Context(), 1, true)
+		check(t, err)
+		check(t, deliveries[0].Ack(t.Context()))
+		return deliveries[0]
+	}
+	for _, m := range []afresh.Message{{Body: []byte("first")}, receive().Message} {
+		m.State, m.Due = []byte{1}, time.Now().Add(4*time.Second)
+		check(t, q.Send(t.Context(), m))
+		time.Sleep(500 * time.Millisecond)
+	}
+	if d := receive(); string(d.Body) != "first" {
+		t.Errorf("the %s message came first", d.Body)
+	}
+}

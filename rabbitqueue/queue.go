@@ -39,7 +39,7 @@ type Options struct {
 // A Source is a queue that feeds a job. If it has an Exchange, [Create] binds it to that topic exchange by RoutingKey.
 type Source = struct{ Queue, Exchange, RoutingKey string }
 
-// A Queue is a job's work queue, with its delay and dead-letter queues. It is an [afresh.Broker].
+// A Queue is a job's work queue, with its delay and dead-letter queues. Hand it to [afresh.NewJob] or [afresh.NewPoll].
 type Queue struct {
 	layout
 	vhost string
@@ -50,6 +50,11 @@ type Queue struct {
 	// frameSize limits a message's headers and properties together.
 	frameSize int
 }
+
+var (
+	_ afresh.Broker     = (*Queue)(nil)
+	_ afresh.Prefetcher = (*Queue)(nil)
+)
 
 // Open connects to the queue that url names, such as amqp://user:password@host:5672/vhost?queue=orders.
 // The work queue and the sources must exist: see [Create]. Open declares the delay and dead-letter queues if they do not.
@@ -94,6 +99,7 @@ func (q *Queue) Close() error {
 	return nil
 }
 
+// Traits implements [afresh.Queue].
 func (q *Queue) Traits() afresh.Traits {
 	name := q.work
 	if q.vhost != "/" {
@@ -102,12 +108,16 @@ func (q *Queue) Traits() afresh.Traits {
 	return afresh.Traits{Name: name, MaxDelay: ladder[len(ladder)-1]}
 }
 
+// Send implements [afresh.Broker].
 func (q *Queue) Send(ctx context.Context, m afresh.Message) error {
 	target := q.dead
 	if !m.Dead {
 		target = q.parking(time.Until(m.Due))
 	}
 	p, err := encode(m, q.frameSize)
+	if target != q.work && target != q.dead {
+		p.Priority = 0 // it would go to the head of the delay queue, and keep earlier messages from expiring
+	}
 	if err == nil {
 		err = q.publisher.publish(ctx, "", target, p)
 	}
@@ -126,11 +136,13 @@ func (q *Queue) restore(ctx context.Context, deleted string) error {
 	return cmp.Or(err, fmt.Errorf("queue %s had been deleted, and is now declared again", deleted))
 }
 
+// Receive implements [afresh.Queue]. Without wait, it takes a round trip for each message.
 func (q *Queue) Receive(ctx context.Context, limit int, wait bool) ([]afresh.Delivery, error) {
 	deliveries, err := q.receiver.receive(ctx, limit, wait)
 	return deliveries, q.failed("receive from", err)
 }
 
+// Unfetch implements [afresh.Prefetcher].
 func (q *Queue) Unfetch(ctx context.Context) []afresh.Delivery { return q.receiver.unfetch(ctx) }
 
 // Stats counts the messages that are ready in the job's queues. AMQP does not tell what other workers hold,

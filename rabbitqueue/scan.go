@@ -18,7 +18,7 @@ const (
 	returnTime = 10 * time.Second
 )
 
-// DeadLetters yields the dead letters that were there when it began.
+// DeadLetters implements [afresh.Broker]. It yields the letters that were there when it began.
 func (q *Queue) DeadLetters(ctx context.Context) iter.Seq2[afresh.Delivery, error] {
 	return func(yield func(afresh.Delivery, error) bool) {
 		if err := q.scan(ctx, q.dead, func(d afresh.Delivery) bool { return yield(d, nil) }); err != nil {
