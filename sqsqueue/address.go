@@ -107,6 +107,8 @@ func (a address) locate(ctx context.Context) (string, error) {
 	if a.folder != "" {
 		return a.folder + a.name, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	out, err := a.client.GetQueueUrl(ctx, &sqs.GetQueueUrlInput{QueueName: &a.name, QueueOwnerAWSAccountId: optional(a.account)})
 	if err != nil {
 		return "", err

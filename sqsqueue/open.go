@@ -99,6 +99,8 @@ func Create(ctx context.Context, client *sqs.Client, queue string, o Options) (c
 }
 
 func (a address) create(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	attributes := map[string]string{"MessageRetentionPeriod": strconv.Itoa(int(maxRetention.Seconds()))}
 	if a.fifo() {
 		// High-throughput mode costs nothing, and a repeated send is always to the same group.

@@ -1,14 +1,18 @@
 package sqsqueue_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/afresh-retry/afresh/internal/rig"
 	"github.com/afresh-retry/afresh/sqsqueue"
@@ -126,5 +130,37 @@ func TestRegionOfTheAddressWins(t *testing.T) {
 				t.Errorf("%s: %s is not signed for %s: %s", queue, r.action, region, r.signature)
 			}
 		}
+	}
+}
+
+// silence is an HTTP client that never answers one action.
+type silence struct {
+	stub
+	action string
+}
+
+func (s *silence) Do(r *http.Request) (*http.Response, error) {
+	switch action := strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."); {
+	case action == s.action:
+		<-r.Context().Done()
+		return nil, r.Context().Err()
+	case s.action == "CreateQueue":
+		return nil, &types.QueueDoesNotExist{}
+	}
+	return s.stub.Do(r)
+}
+
+func TestASilentConnectionDoesNotHangTheStart(t *testing.T) {
+	t.Parallel()
+	for _, action := range []string{"GetQueueUrl", "GetQueueAttributes", "CreateQueue"} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &silence{action: action}
+			client := sqs.New(s.client().Options(), func(o *sqs.Options) { o.HTTPClient = s })
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			if _, err := sqsqueue.Create(ctx, client, "jobs", sqsqueue.Options{}); !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+				t.Errorf("with no answer to %s, Create gave %v, and its caller's context %v", action, err, ctx.Err())
+			}
+		})
 	}
 }
