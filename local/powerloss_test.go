@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -117,6 +118,16 @@ func TestFullDiskRefusesAddsAndLosesNothing(t *testing.T) {
 	if s.Close() == nil {
 		t.Fatal("Close did not report the fault")
 	}
+	stillFull := errorfs.Wrap(disk.CrashClone(vfs.CrashCloneCfg{}), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".sst") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	if _, err := open("/data/afresh", stillFull, slog.New(slog.DiscardHandler)); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("opening on a full disk got %v", err)
+	}
+	full.Store(false)
 	s = openSite(t, disk.CrashClone(vfs.CrashCloneCfg{}))
 	s.wantSucceeded(t, acknowledged)
 	if err := s.Close(); err != nil {

@@ -5,17 +5,20 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/afresh-retry/afresh"
+	"github.com/afresh-retry/afresh/internal/wire"
 )
 
 // ErrLocked means that another process, or another Store in this one, holds the folder.
@@ -55,11 +58,12 @@ func open(dir string, files vfs.FS, logger *slog.Logger) (*Store, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: stop that process, reach it through its HTTP API, or use another folder (%w)", ErrLocked, err)
 	}
-	db, err := pebble.Open(dir, engineOptions(files, lock, logger))
+	logger = cmp.Or(logger, slog.Default())
+	db, err := openEngine(dir, engineOptions(files, lock, logger))
 	if err != nil {
-		return nil, errors.Join(err, lock.Close())
+		return nil, err
 	}
-	s := &Store{db: db, lock: lock, writer: newWriter(db)}
+	s := &Store{db: db, lock: lock, writer: newWriter(db, logger)}
 	if err = checkFormat(db); err == nil {
 		s.tables, err = loadTables(s.writer)
 	}
@@ -94,6 +98,20 @@ func makeDurableDir(files vfs.FS, dir string) error {
 // Queue returns the queue of this name, which comes to exist when it is first used.
 func (s *Store) Queue(name string) *Queue {
 	return &Queue{name: name, store: s, table: s.table(queueSpace, name)}
+}
+
+// Queues returns the names of the queues that have been used, in order.
+func (s *Store) Queues() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var names []string
+	for prefix := range s.tables {
+		if r := wire.NewReader([]byte(prefix[1:])); prefix[0] == queueSpace {
+			names = append(names, r.Text())
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Ledger returns a ledger for jobs on a broker whose workers all live in this process.

@@ -43,7 +43,11 @@ func TestReleasedStoreOpensWhole(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
 	var ran []string
-	job, err := afresh.NewJob(openStore(t, dir).Queue("sample"), afresh.Retry[string]{
+	store := openStore(t, dir)
+	if names := store.Queues(); fmt.Sprint(names) != "[sample]" {
+		t.Fatal(names)
+	}
+	job, err := afresh.NewJob(store.Queue("sample"), afresh.Retry[string]{
 		Handle: func(_ context.Context, task afresh.Task[string]) error {
 			ran = append(ran, fmt.Sprint(task.Key, " ", task.Attempt, " ", len(task.Payload), " ", task.Attributes["a"].Value))
 			return nil

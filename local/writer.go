@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math"
 	"slices"
 	"sync"
@@ -26,6 +27,7 @@ const (
 // So no caller ever learns of a state that is not durable, and the tables need no locks.
 type writer struct {
 	db   *pebble.DB
+	log  *slog.Logger
 	wake chan struct{}
 	done chan struct{}
 
@@ -58,8 +60,8 @@ type callFunc func() error
 
 func (f callFunc) apply() error { return f() }
 
-func newWriter(db *pebble.DB) *writer {
-	return &writer{db: db, batch: db.NewBatch(), wake: make(chan struct{}, 1), done: make(chan struct{})}
+func newWriter(db *pebble.DB, log *slog.Logger) *writer {
+	return &writer{db: db, log: log, batch: db.NewBatch(), wake: make(chan struct{}, 1), done: make(chan struct{})}
 }
 
 // do runs c in the next round, and returns when that is durable. If ctx ends first, c may still run.
@@ -148,6 +150,7 @@ func (w *writer) run() {
 				w.failure = fmt.Errorf("the embedded store failed, and is closed; nothing that it acknowledged is lost, "+
 					"so mend the cause and start again: %w (%w)", err, fs.ErrClosed)
 				w.refuse(w.failure)
+				w.log.Error("the embedded store failed, and is closed", "error", err)
 			}
 		}
 		r.err = w.failure

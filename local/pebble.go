@@ -1,7 +1,7 @@
 package local
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -18,7 +18,7 @@ func engineOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 		Lock: lock,
 		// Pinned, so that an upgrade of Pebble does not change the files by itself.
 		FormatMajorVersion: pebble.FormatValueSeparation,
-		Logger:             &engineLog{log: cmp.Or(logger, slog.Default()), often: rate.Sometimes{Interval: 10 * time.Second}},
+		Logger:             &engineLog{log: logger, often: rate.Sometimes{Interval: 10 * time.Second}},
 		// Memtables count against the cache.
 		CacheSize: 64 << 20,
 		// Most tasks are rewritten within seconds, and a memtable absorbs that. A restart reads its log again.
@@ -30,6 +30,39 @@ func engineOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 	// Each Add looks for a key that is usually not there.
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	return o
+}
+
+// openEngine opens Pebble, and frees its lock if that fails. Pebble would retry for ever to write out its log
+// on a full disk, so the first such fault is the answer. The lock is then freed once Pebble gets through.
+func openEngine(dir string, o *pebble.Options) (*pebble.DB, error) {
+	faults := make(chan error, 1)
+	o.EventListener = &pebble.EventListener{BackgroundError: func(err error) {
+		o.Logger.Errorf("%v", err)
+		select {
+		case faults <- err:
+		default:
+		}
+	}}
+	var db *pebble.DB
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		if db, err = pebble.Open(dir, o); err != nil {
+			err = errors.Join(err, o.Lock.Close())
+		}
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return db, err
+	case err := <-faults:
+		go func() {
+			if <-opened == nil {
+				_ = errors.Join(db.Close(), o.Lock.Close()) // nobody is left to tell
+			}
+		}()
+		return nil, err
+	}
 }
 
 // engineLog passes on Pebble's faults, and not its chatter.
