@@ -62,6 +62,11 @@ func Open(ctx context.Context, cfg *config.Config, o Options) (*Service, error) 
 		}
 		s.closers = append(s.closers, s.store)
 	}
+	if o.Work {
+		if err := s.warnOfStranded(ctx); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
 	err = each(jobs, func(c *config.Job) error {
 		job, err := s.open(ctx, c)
 		s.Jobs = append(s.Jobs, job)
