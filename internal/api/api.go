@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/dashboard"
 	"github.com/afresh-retry/afresh/internal/service"
 )
@@ -94,13 +95,26 @@ func (h *handler) table() []route {
 		on("GET /v1/jobs", h.allJobs, "expiry", "charts"),
 		on("GET /v1/jobs/{job}", h.oneJob, "expiry", "charts"),
 		on("GET /metrics", h.Monitor.serve),
-		on("GET /healthz", func(c *call) error { return c.reply(http.StatusOK, Health{Status: "ok"}) }),
+		on("GET /healthz", h.health),
 		on("GET /openapi.yaml", func(c *call) error {
 			c.w.Header().Set("Content-Type", "application/yaml")
 			_, _ = c.w.Write(description)
 			return nil
 		}),
 	}
+}
+
+// health fails once the embedded store has, which only a restart mends.
+func (h *handler) health(c *call) error {
+	for _, job := range h.Jobs {
+		if store, embedded := job.Describe().Queue.(afresh.Store); embedded {
+			if _, err := store.Paused(c.r.Context(), job.Name); err != nil {
+				return refusal(CodeUnavailable, "the embedded store has failed: see the log")
+			}
+			break
+		}
+	}
+	return c.reply(http.StatusOK, Health{Status: "ok"})
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -80,13 +81,27 @@ func (b *batch) read() error {
 		if len(b.lines) == MaxBatchLines {
 			return refusal(CodeTooLarge, "the batch is too large: the limit is %d lines, so send it in parts", MaxBatchLines)
 		}
-		line := Line{Line: number}
-		if line.Key, err = b.check(payload); err != nil {
-			line.fail(err)
-		}
-		b.lines, b.payloads = append(b.lines, line), append(b.payloads, payload)
+		b.lines, b.payloads = append(b.lines, Line{Line: number}), append(b.payloads, payload)
 	}
+	b.checkAll()
 	return nil
+}
+
+// checkAll uses every core, since a key expression costs more than storing its task.
+func (b *batch) checkAll() {
+	var checkers sync.WaitGroup
+	cores := runtime.GOMAXPROCS(0)
+	for first := range cores {
+		checkers.Go(func() {
+			for i := first; i < len(b.lines); i += cores {
+				var err error
+				if b.lines[i].Key, err = b.check(b.payloads[i]); err != nil {
+					b.lines[i].fail(err)
+				}
+			}
+		})
+	}
+	checkers.Wait()
 }
 
 // check returns a line's key, which is empty if it is to be generated.

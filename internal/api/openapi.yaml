@@ -215,12 +215,13 @@ paths:
   /healthz:
     get:
       operationId: health
-      summary: Whether the process serves. It asks no broker.
+      summary: Whether the process serves, and its embedded store works. It asks no broker.
       security: []
       responses:
         "200":
           description: It does.
           content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Refused"}
 
   /openapi.yaml:
     get:
