@@ -152,14 +152,6 @@ func (t *table) settle(it *item) {
 	it.claim = nil
 }
 
-func (t *table) answerReceivers() {
-	for _, r := range t.served {
-		close(r.done)
-	}
-	clear(t.served)
-	t.served = t.served[:0]
-}
-
 func (t *table) loadClaims() error {
 	t.interrupted = map[string]string{}
 	return t.scanKind(claimKind, func(serial, keys []byte) {

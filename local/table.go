@@ -134,7 +134,7 @@ func (t *table) writeBody(it, old *item, oldIsWhole bool) {
 	}
 }
 
-// committed ends a round: it leaves to the disk what need not be in memory, and answers receivers.
+// committed ends a round: it leaves to the disk what need not be in memory.
 func (t *table) committed() {
 	for _, it := range t.leaving {
 		if t.items[it.Key] != it {
@@ -151,5 +151,4 @@ func (t *table) committed() {
 	}
 	clear(t.leaving)
 	t.leaving = t.leaving[:0]
-	t.answerReceivers()
 }

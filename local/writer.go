@@ -30,6 +30,8 @@ type writer struct {
 	log  *slog.Logger
 	wake chan struct{}
 	done chan struct{}
+	// failure is what broke the store. It belongs to answer until done is closed.
+	failure error
 
 	mu     sync.Mutex
 	rounds []*round // gathering, oldest first
@@ -42,15 +44,17 @@ type writer struct {
 	now                    int64
 	hotBytes               int
 	keyBuffer, valueBuffer []byte // empty, and reused for their capacity
-	failure                error
 }
 
 // A round is the calls that share one commit.
 type round struct {
 	calls []call
 	bytes int
-	done  chan struct{}
-	err   error
+
+	batch  *pebble.Batch // nil if the round wrote nothing
+	served []*receiver
+	done   chan struct{}
+	err    error
 }
 
 // A call runs on the writer's goroutine. An error means that the store can no longer be trusted.
@@ -99,7 +103,6 @@ func (w *writer) signal() {
 // stop returns once the last round is over, with the fault that broke the store, if any.
 func (w *writer) stop() error {
 	w.refuse(errClosed)
-	w.signal()
 	<-w.done
 	return w.failure
 }
@@ -110,50 +113,80 @@ func (w *writer) refuse(err error) {
 	if w.err == nil {
 		w.err = err
 	}
+	w.signal()
 }
 
-// next takes the oldest round that has gathered, if there is one.
-func (w *writer) next() (r *round, stopping bool) {
+// next takes the oldest round that has gathered, if there is one. It also returns why no more will, if so.
+func (w *writer) next() (r *round, refusal error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.rounds) > 0 {
 		r, w.rounds[0] = w.rounds[0], nil
 		w.rounds = w.rounds[1:]
 	}
-	return r, w.err != nil
+	return r, w.err
 }
 
 func (w *writer) run() {
-	defer close(w.done)
+	played := make(chan *round)
+	go w.answer(played)
+	defer close(played)
 	timer := time.NewTimer(0)
+	var fault error
 	for {
-		r, stopping := w.next()
-		if r == nil && stopping {
+		r, refusal := w.next()
+		switch {
+		case r == nil && refusal != nil:
 			return
-		}
-		if r == nil {
-			if wait, ok := w.untilNextEvent(); !ok {
-				<-w.wake
-				continue
-			} else if wait > 0 {
-				timer.Reset(min(wait, maxSleep))
-				select {
-				case <-w.wake:
-				case <-timer.C:
-				}
-				continue
-			}
+		case r == nil && !w.eventIsDue(timer):
+			continue
+		case r == nil:
 			r = &round{done: make(chan struct{})}
+		case refusal != nil && !errors.Is(refusal, errClosed):
+			fault = refusal
 		}
-		if w.failure == nil {
-			if err := w.play(r); err != nil {
-				w.failure = fmt.Errorf("the embedded store failed, and is closed; nothing that it acknowledged is lost, "+
-					"so mend the cause and start again: %w (%w)", err, fs.ErrClosed)
-				w.refuse(w.failure)
-				w.log.Error("the embedded store failed, and is closed", "error", err)
+		if fault == nil {
+			fault = w.play(r)
+		}
+		r.err = fault
+		played <- r
+	}
+}
+
+// eventIsDue reports whether a round is needed although nobody has called. If not, it sleeps until one may be.
+func (w *writer) eventIsDue(timer *time.Timer) bool {
+	wait, coming := w.untilNextEvent()
+	if coming && wait <= 0 {
+		return true
+	}
+	if timer.Stop(); coming {
+		timer.Reset(min(wait, maxSleep))
+	}
+	select {
+	case <-w.wake:
+	case <-timer.C:
+	}
+	return false
+}
+
+// answer waits for each round's sync, while the writer plays the next, and then tells the round's callers.
+func (w *writer) answer(played <-chan *round) {
+	defer close(w.done)
+	for r := range played {
+		if r.batch != nil {
+			r.err = errors.Join(r.batch.SyncWait(), r.batch.Close())
+		}
+		if r.err != nil && w.failure == nil {
+			w.failure = fmt.Errorf("the embedded store failed, and is closed; nothing that it acknowledged is lost, "+
+				"so mend the cause and start again: %w (%w)", r.err, fs.ErrClosed)
+			w.refuse(w.failure)
+			w.log.Error("the embedded store failed, and is closed", "error", r.err)
+		}
+		if r.err = w.failure; r.err == nil {
+			for _, served := range r.served {
+				close(served.done)
 			}
 		}
-		r.err = w.failure
 		close(r.done)
 	}
 }
@@ -197,13 +230,14 @@ func (w *writer) play(r *round) (err error) {
 		}
 	}
 	if !w.batch.Empty() {
-		if err := w.batch.Commit(pebble.Sync); err != nil {
+		if err := w.db.ApplyNoSyncWait(w.batch, pebble.Sync); err != nil {
 			return err
 		}
-		w.batch.Reset()
+		r.batch, w.batch = w.batch, w.db.NewBatch()
 	}
 	for _, t := range w.tables {
 		t.committed()
+		r.served, t.served = append(r.served, t.served...), nil
 	}
 	return nil
 }
