@@ -45,7 +45,7 @@ type Store interface {
 	Queue
 	Ledger
 
-	// List yields the entries with a status, without their bodies and attributes: waiting ones by due time,
+	// List yields the entries with a status, without their bodies and attributes: waiting ones by due time, give or take a few seconds,
 	// the others oldest first. An entry that is being worked has the status [Running].
 	// It starts after the position that an earlier Listed.Cursor names, or at the start if after is empty.
 	List(ctx context.Context, status State, after string) iter.Seq2[Listed, error]

@@ -21,7 +21,7 @@ import (
 //	P c serial               the tasks that one Receive handed over, until all of them are settled
 //	P i status time key      the index: by due time, time of death, or time of expiry
 //	P m minute               how many tasks are due in that minute
-//	P t key                  the head: revision, status, time, message id and the engine's state
+//	P t key                  the head: revision, status, time, how much earlier it is indexed, message id and the engine's state
 const (
 	formatKey     = "\x00format"
 	formatVersion = "1"
@@ -117,6 +117,7 @@ func indexTime(e *afresh.Entry, s status) int64 {
 func appendHead(b []byte, it *item) []byte {
 	b = wire.AppendFixed(b, it.Revision)
 	b = wire.AppendFixed(wire.AppendInt(b, int(it.status)), it.at)
+	b = wire.AppendInt(b, it.at-it.indexed)
 	b = wire.AppendBytes(wire.AppendBytes(b, it.ID), it.State)
 	if it.bodyApart {
 		return b
@@ -134,6 +135,7 @@ func readHead(key string, head []byte) (*item, error) {
 	it := &item{}
 	it.Key, it.Revision = key, r.Fixed()
 	it.status, it.at = status(r.Count(len(statuses)-1)), int64(r.Fixed())
+	it.indexed = it.at - r.Int()
 	it.Status, it.ID, it.State = statuses[it.status], r.Text(), r.Bytes()
 	if it.status < firstFinished {
 		it.Due = time.Unix(0, it.at)

@@ -82,7 +82,7 @@ func (q *Queue) readPage(s status, from place) (page []*item, err error) {
 	scanErr := t.scanIndex(s, from, func(p place, value []byte) bool {
 		var it *item
 		if s == dead {
-			it = &item{status: s, at: p.at}
+			it = &item{status: s, indexed: p.at}
 			it.Key, it.Status, it.State = p.key, afresh.Dead, slices.Clone(value)
 		} else {
 			var head []byte
@@ -91,7 +91,7 @@ func (q *Queue) readPage(s status, from place) (page []*item, err error) {
 			}
 		}
 		// A task may have moved on since the scan began.
-		if it != nil && it.status == s && it.at == p.at {
+		if it != nil && it.status == s && it.indexed == p.at {
 			page = append(page, it)
 		}
 		return err == nil && len(page) < pageItems
@@ -104,7 +104,7 @@ func (t *table) runningFrom(ctx context.Context, from place) ([]*item, error) {
 	err := t.do(ctx, callFunc(func() error {
 		for _, it := range t.items {
 			if it.claim != nil && !it.place().before(from) {
-				running := &item{Entry: it.Entry, at: it.at}
+				running := &item{Entry: it.Entry, indexed: it.indexed}
 				running.Status = afresh.Running
 				held = append(held, running)
 			}

@@ -23,7 +23,7 @@ func engineOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 		CacheSize: 64 << 20,
 		// Most tasks are rewritten within seconds, and a memtable absorbs that. A restart reads its log again.
 		MemTableSize:          16 << 20,
-		L0CompactionThreshold: 4,
+		L0CompactionThreshold: 8,
 		L0StopWritesThreshold: 24,
 		LBaseMaxBytes:         256 << 20,
 	}

@@ -48,13 +48,17 @@ func (t *table) replace(old, it *item) {
 		}
 	}
 	switch {
-	case it.status != waiting || !t.received || it.at >= t.now+horizon || t.hotBytes > maxHotBytes:
+	case !t.staysHot(it):
 		t.leaving = append(t.leaving, it)
 	case it.Urgent && it.at <= t.now:
 		t.line(it, 0)
 	default:
 		t.line(it, it.at)
 	}
+}
+
+func (t *table) staysHot(it *item) bool {
+	return it.status == waiting && t.received && it.at < t.now+horizon && t.hotBytes <= maxHotBytes
 }
 
 func (t *table) line(it *item, turn int64) {

@@ -28,14 +28,15 @@ type table struct {
 type item struct {
 	afresh.Entry
 	status    status
-	at        int64 // its time in the index
+	at        int64 // when it is due, died or expires
+	indexed   int64 // its time in the index, which may be a little before at
 	bodyApart bool  // its body has a key of its own
 
 	claim *claim // set while a worker holds it
 	gone  bool   // a later write has replaced it
 }
 
-func (it *item) place() place { return place{it.at, it.Key} }
+func (it *item) place() place { return place{it.indexed, it.Key} }
 
 // weight is about how much memory the item takes.
 func (it *item) weight() int { return it.Size() + len(it.Key) + 400 }
@@ -107,18 +108,28 @@ func (p *put) apply() error {
 		return nil
 	}
 	t.writeBody(it, old, inMemory)
+	t.writeIndex(it, old)
 	t.set(t.key(t.keyBuffer, headKind, it.Key), appendHead(t.valueBuffer, it))
-	if old != nil {
-		t.delete(t.indexKey(t.keyBuffer, old.status, old.place()))
+	if t.count(it, +1); old != nil {
 		t.count(old, -1)
 	}
-	t.set(t.indexKey(t.keyBuffer, it.status, it.place()), appendIndexValue(t.valueBuffer, it))
-	t.count(it, +1)
 	if !inMemory {
 		old = nil
 	}
 	t.replace(old, it)
 	return nil
+}
+
+// writeIndex moves a task in the index, unless its next step is so near that the old place will do.
+func (t *table) writeIndex(it, old *item) {
+	if old != nil && old.status == waiting && t.staysHot(it) && it.at >= old.indexed && it.at-old.indexed < horizon {
+		it.indexed = old.indexed
+		return
+	}
+	if it.indexed = it.at; old != nil {
+		t.delete(t.indexKey(t.keyBuffer, old.status, old.place()))
+	}
+	t.set(t.indexKey(t.keyBuffer, it.status, it.place()), appendIndexValue(t.valueBuffer, it))
 }
 
 // writeBody writes a large body once, and not with every step.
