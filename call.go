@@ -6,32 +6,79 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A call is one run of the user's code. It has a goroutine apart from its delivery's,
 // so that code which ignores its context cannot hold the task for ever.
 type call struct {
-	ctx      context.Context
+	ctx      runContext
 	task     Task[[]byte]
 	callback Callback[[]byte] // nil for the handler
-	outcome  Outcome
+	outcome  *Outcome
 
 	answer Answer
 	err    error
-	done   chan struct{}
+	done   chan struct{} // takes one value without blocking
 }
 
-func (h *holding) call(ctx context.Context) (Answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, h.options.Timeout)
-	defer cancel()
-	if !h.runs.watch(&h.run, cancel) {
-		return Answer{}, context.Canceled
+// A runContext is a context with a deadline that is built only if somebody waits on it.
+// Its timer and its place among the parent's children would cost more than all of a quick handler.
+type runContext struct {
+	parent   context.Context
+	deadline time.Time
+	build    sync.Once
+	built    context.Context
+	cancel   context.CancelFunc
+	ready    atomic.Bool
+}
+
+// ended is the context of every run that was over before anybody looked.
+var ended = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
+func (c *runContext) standard() context.Context {
+	c.build.Do(func() {
+		c.built, c.cancel = context.WithDeadline(c.parent, c.deadline)
+		c.ready.Store(true)
+	})
+	return c.built
+}
+
+func (c *runContext) end() {
+	if c.build.Do(func() { c.built = ended }); c.cancel != nil {
+		c.cancel()
+	}
+}
+
+func (c *runContext) Deadline() (time.Time, bool) { return c.deadline, true }
+func (c *runContext) Done() <-chan struct{}       { return c.standard().Done() }
+func (c *runContext) Err() error                  { return c.standard().Err() }
+
+func (c *runContext) Value(key any) any {
+	if c.ready.Load() {
+		return c.built.Value(key)
+	}
+	return c.parent.Value(key)
+}
+
+func (h *holding) call(parent context.Context) (Answer, error) {
+	if h.done == nil {
+		h.done, h.slow = make(chan struct{}, 1), time.NewTimer(time.Hour)
 	}
 	t := &h.t
-	c := &call{ctx: ctx, task: h.task(t, t.attempts+1), outcome: t.outcome, err: errExited, done: make(chan struct{})}
+	c := &call{task: h.task(t, t.attempts+1), err: errExited, done: h.done}
+	c.ctx.parent, c.ctx.deadline = parent, h.report.Started.Add(h.options.Timeout)
+	defer c.ctx.end()
+	if !h.runs.watch(&h.run, &c.ctx) {
+		return Answer{}, context.Canceled
+	}
 	if t.phase == calling {
-		c.task.Attempt--
+		c.task.Attempt, c.outcome = t.attempts, new(t.outcome)
 		if c.callback = h.handlers.onFailure; t.outcome.Verdict == Succeeded {
 			c.callback = h.handlers.onSuccess
 		}
@@ -41,16 +88,24 @@ func (h *holding) call(ctx context.Context) (Answer, error) {
 	default:
 		go h.serveCalls(c)
 	}
+	h.slow.Reset(10 * time.Millisecond)
 	select {
 	case <-c.done:
 		return c.answer, c.err
-	case <-ctx.Done():
+	case <-h.slow.C:
 	}
 	select {
 	case <-c.done:
 		return c.answer, c.err
-	case <-time.After(h.overstay):
-		return Answer{}, fmt.Errorf("the handler did not return when its context ended: %w", ctx.Err())
+	case <-c.ctx.Done():
+	}
+	h.slow.Reset(h.overstay)
+	select {
+	case <-c.done:
+		return c.answer, c.err
+	case <-h.slow.C:
+		h.done = nil // it stays with the call
+		return Answer{}, fmt.Errorf("the handler did not return when its context ended: %w", c.ctx.Err())
 	}
 }
 
@@ -61,12 +116,12 @@ func (w *worker) serveCalls(c *call) {
 }
 
 func (w *worker) serve(c *call) {
-	defer close(c.done)
+	defer func() { c.done <- struct{}{} }()
 	defer recoverInto(&c.err)
 	if c.callback != nil {
-		c.answer, c.err = Success(""), c.callback(c.ctx, c.task, c.outcome)
+		c.answer, c.err = Success(""), c.callback(&c.ctx, c.task, *c.outcome)
 	} else {
-		c.answer, c.err = w.handlers.attempt(c.ctx, c.task)
+		c.answer, c.err = w.handlers.attempt(&c.ctx, c.task)
 	}
 	if c.err != nil {
 		// An error's own methods are the user's code too, and those of a nil pointer may panic.
@@ -98,7 +153,7 @@ type runs struct {
 type run struct {
 	token   uint64
 	stopped bool
-	cancel  context.CancelFunc
+	ctx     *runContext
 }
 
 func (rs *runs) begin(r *run, token uint64) {
@@ -111,11 +166,11 @@ func (rs *runs) begin(r *run, token uint64) {
 	rs.byToken[token] = r
 }
 
-// watch arranges for stop to call cancel. It reports false if the run was stopped already.
-func (rs *runs) watch(r *run, cancel context.CancelFunc) bool {
+// watch arranges for stop to end ctx. It reports false if the run was stopped already.
+func (rs *runs) watch(r *run, ctx *runContext) bool {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	r.cancel = cancel
+	r.ctx = ctx
 	return !r.stopped
 }
 
@@ -131,8 +186,8 @@ func (rs *runs) stop(token uint64) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if r := rs.byToken[token]; r != nil {
-		if r.stopped = true; r.cancel != nil {
-			r.cancel()
+		if r.stopped = true; r.ctx != nil {
+			r.ctx.end()
 		}
 	}
 }

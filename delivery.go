@@ -17,7 +17,10 @@ type holding struct {
 	// t is the task as it is stored, or as its first write will store it. next is the write in progress.
 	t, next record
 	run     run
-	report  report // of the latest run
+	// done and slow serve one call after another.
+	done   chan struct{}
+	slow   *time.Timer
+	report report // of the latest run
 }
 
 // A fate is what became of a delivery.
