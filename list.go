@@ -42,15 +42,15 @@ type Filter struct {
 	Error string
 	// Since is the earliest Info.Updated.
 	Since time.Time
-	// Match, if set, is a further test.
+	// Match, if set, is a further test. It sees every task in the state.
 	Match func(Info) bool
 	// After is the Cursor of the last task of the page before, on the embedded store.
 	After string
 }
 
 func (f Filter) matches(info Info) bool {
-	return !info.Updated.Before(f.Since) && (f.Error == "" || strings.Contains(strings.ToLower(info.Error), strings.ToLower(f.Error))) &&
-		(f.Match == nil || f.Match(info))
+	return (f.Match == nil || f.Match(info)) && !info.Updated.Before(f.Since) &&
+		(f.Error == "" || strings.Contains(strings.ToLower(info.Error), strings.ToLower(f.Error)))
 }
 
 // listOrder is the order in which a Store's statuses are listed. Running tasks are among the waiting.
@@ -107,10 +107,9 @@ func (e *Engine) listStore(ctx context.Context, f Filter, yield func(Info) bool)
 			if err := t.decode(&listed.Message); err != nil {
 				return err
 			}
-			if info := t.info(listed.Status == Running); f.matches(info) {
-				if info.Cursor = string(status) + "." + listed.Cursor; !yield(info) {
-					return nil
-				}
+			info := t.info(listed.Status == Running)
+			if info.Cursor = string(status) + "." + listed.Cursor; f.matches(info) && !yield(info) {
+				return nil
 			}
 		}
 		after = ""

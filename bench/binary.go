@@ -106,7 +106,13 @@ func (d *daemon) Stop() error {
 	return d.process.Wait()
 }
 
-func binaryChurn(t *trial) { t.throughput(&daemon{t: t}, t.churn()) }
+func binaryChurn(handlers int) func(*trial) {
+	return func(t *trial) {
+		s := t.churn()
+		s.Handlers = handlers
+		t.throughput(&daemon{t: t}, s)
+	}
+}
 
 func addFile(throughDaemon bool) func(*trial) {
 	return func(t *trial) {

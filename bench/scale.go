@@ -122,8 +122,8 @@ var dashboardCalls = []struct{ page, path string }{
 	{"dead letters page", "/" + jobName + "/errors"},
 	{"tasks page, waiting", "/" + jobName + "/tasks?state=waiting&limit=50"},
 	{"tasks page, dead", "/" + jobName + "/tasks?state=dead&limit=50"},
-	{"tasks page, a key filter that finds nothing", "/" + jobName + "/tasks?state=waiting&limit=50&key=absent"},
-	{"tasks page, an error filter that finds nothing", "/" + jobName + "/tasks?state=waiting&limit=50&error=absent"},
+	{"tasks page, a key filter that finds nothing", "/" + jobName + "/tasks?state=waiting&limit=50&quick=true&key=absent"},
+	{"tasks page, an error filter that finds nothing", "/" + jobName + "/tasks?state=waiting&limit=50&quick=true&error=absent"},
 	{"task page", "/" + jobName + "/tasks/-?key=dead-0"},
 }
 

@@ -47,7 +47,9 @@ func suites() []suite {
 			newRow("1,000,000 waiting, 40,000 dead", fillWithDeadLetters, operate).atMost(1),
 		}},
 		{"binary", "Churn by HTTP add and HTTP delivery, and a file of 1,000,000 lines.", nil, []row{
-			newRow("afresh run", binaryChurn),
+			newRow("afresh run, default concurrency", binaryChurn(32)),
+			newRow("afresh run, 128 handlers", binaryChurn(128)),
+			newRow("afresh run, 1,000 handlers", binaryChurn(1000)),
 			newRow("NATS JetStream, as a library", churnOn(newJetStream)),
 			newRow("add --file", addFile(false)).atMost(1),
 			newRow("add --file, through afresh run", addFile(true)).atMost(1),

@@ -82,7 +82,7 @@ func (h *handler) table() []route {
 	return []route{
 		on("POST /v1/jobs/{job}/tasks", add, "key", "delay", "group", "attribute"),
 		on("POST /v1/jobs/{job}/batch", addBatch, "key_field", "delay", "group", "attribute", "dry_run"),
-		on("GET /v1/jobs/{job}/tasks", list, "state", "error", "cause", "since", "key", "limit", "cursor", "payloads"),
+		on("GET /v1/jobs/{job}/tasks", list, "state", "error", "cause", "since", "key", "limit", "cursor", "payloads", "quick"),
 		on("GET /v1/jobs/{job}/errors", groups, "state", "error", "since", "limit", "scan"),
 		on("GET /v1/jobs/{job}/tasks/{key}", get, "key"),
 		on("DELETE /v1/jobs/{job}/tasks/{key}", cancel, "key"),

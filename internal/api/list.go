@@ -1,9 +1,11 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/afresh-retry/afresh"
 )
@@ -13,6 +15,9 @@ const MaxPage = 10_000
 
 // maxPageBytes ends a page early, once its payloads add up to this.
 const maxPageBytes = 16 << 20
+
+// quickSearch is when a quick listing stops looking for more matches.
+const quickSearch = 100 * time.Millisecond
 
 func (c *call) filter() (afresh.Filter, error) {
 	since, err := parseSince(c.query.Get("since"))
@@ -26,19 +31,28 @@ func (c *call) filter() (afresh.Filter, error) {
 }
 
 func list(c *call) error {
-	limit, payloads := c.number("limit", 100, MaxPage), c.flag("payloads")
+	limit, payloads, quick := c.number("limit", 100, MaxPage), c.flag("payloads"), c.flag("quick")
 	key, cause := c.query.Get("key"), c.query.Get("cause")
 	filter, err := c.filter()
 	if err != nil {
 		return err
 	}
 	page, size, cursor := Page{Tasks: []Task{}}, 0, ""
-	for info, err := range c.job.List(c.r.Context(), filter) {
-		if err != nil {
-			return err
+	ctx, stop := context.WithCancel(c.r.Context())
+	defer stop()
+	began, searched := time.Now(), ""
+	filter.Match = func(info afresh.Info) bool {
+		if searched = info.Cursor; quick && searched != "" && time.Since(began) > quickSearch {
+			stop()
 		}
-		if !strings.Contains(info.Key, key) || cause != "" && causeOf(info) != cause {
-			continue
+		return strings.Contains(info.Key, key) && (cause == "" || causeOf(info) == cause)
+	}
+	for info, err := range c.job.List(ctx, filter) {
+		if errors.Is(err, context.Canceled) && c.r.Context().Err() == nil {
+			page.More, page.Cursor = true, searched
+			break
+		} else if err != nil {
+			return err
 		}
 		if len(page.Tasks) == limit || size >= maxPageBytes {
 			page.More, page.Cursor = true, cursor

@@ -78,6 +78,7 @@ paths:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
         - {name: cursor, in: query, schema: {type: string}, description: From the page before.}
         - {name: payloads, in: query, schema: {type: boolean}, description: "Include payloads, attributes and answers. The page then ends at 16 MiB."}
+        - {name: quick, in: query, schema: {type: boolean}, description: "On the embedded store, end the page after 100 ms of searching, even if it is empty."}
       responses:
         "200":
           description: One page.

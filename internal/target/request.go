@@ -105,8 +105,6 @@ func (r *Request) build(ctx context.Context, c call) (*http.Request, error) {
 }
 
 func (r *Request) send(ctx context.Context, c call) (reply, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	request, err := r.build(ctx, c)
 	if err != nil {
 		return reply{}, afresh.Reject(err)
@@ -130,8 +128,10 @@ func (r *Request) send(ctx context.Context, c call) (reply, error) {
 	got := replyOf(response, r.URL.host)
 	if !c.enquiry {
 		// The status says it all. Reading on only saves the connection, which is not worth a long wait.
-		defer time.AfterFunc(250*time.Millisecond, cancel).Stop()
-		_, _ = io.CopyN(io.Discard, response.Body, 256<<10)
+		if response.ContentLength != 0 {
+			defer time.AfterFunc(250*time.Millisecond, func() { _ = response.Body.Close() }).Stop()
+			_, _ = io.CopyN(io.Discard, response.Body, 256<<10)
+		}
 		return got, nil
 	}
 	if got.body, err = io.ReadAll(io.LimitReader(response.Body, MaxAnswer+1)); err != nil {

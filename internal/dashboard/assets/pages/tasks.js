@@ -17,7 +17,7 @@ export async function tasksPage(visit) {
   if (job.error) return page();
   if (job.broker && state !== "dead") return page(h("div", { class: "toolbar" }, tabs), cannotList(job, state));
 
-  const load = () => api.tasks(job.name, { ...params, limit: job.broker ? 200 : 50 });
+  const load = () => api.tasks(job.name, { ...params, limit: job.broker ? 200 : 50, quick: true });
   const found = await (job.broker ? visit.keep("tasks", 0, load) : load());
   const filtered = error || cause || key;
   return page(
@@ -25,12 +25,13 @@ export async function tasksPage(visit) {
     cause && notice("plain", "Only errors like ", code(cause), " ", h("a", { href: link(job, "tasks", { state }) }, "Show all")),
     found.tasks.length > 0
       ? h("div", { class: "card" }, taskTable(found.tasks.map((task) => ({ job, task }))))
+      : found.cursor ? empty("No match so far", "There are more tasks to search. To find one by its whole key, use the search box above.")
       : empty(filtered ? `No ${state} task matches` : `No ${state} tasks`, "Tasks in other states are under the other tabs."),
     h("div", { class: "toolbar" },
       h("div", { class: "buttons" }, found.tasks.length > 0 && !key && actions(job, params)),
       h("div", { class: "buttons" },
         cursor && h("a", { class: "button", href: link(job, "tasks", { ...params, cursor: "" }) }, "First page"),
-        found.cursor && h("a", { class: "button", href: link(job, "tasks", { ...params, cursor: found.cursor }) }, "Next page"))),
+        found.cursor && h("a", { class: "button", href: link(job, "tasks", { ...params, cursor: found.cursor }) }, found.tasks.length > 0 ? "Next page" : "Search on"))),
     found.more && !found.cursor && notice("plain", `These are the first ${number(found.tasks.length)}. A broker has no pages: filter to see others.`),
     job.broker && brokerNote(job));
 }
