@@ -45,7 +45,10 @@ func TestQuickSearchFindsEveryMatchOverSeveralPages(t *testing.T) {
 		pages := 0
 		for page := (api.Page{More: true}); page.More; pages++ {
 			reply := httptest.NewRecorder()
-			target := "http://localhost/v1/jobs/orders/tasks?quick=true&key=7&cursor=" + url.QueryEscape(page.Cursor)
+			target := "http://localhost/v1/jobs/orders/tasks?quick=true&key=7"
+			if page.Cursor != "" {
+				target += "&cursor=" + url.QueryEscape(page.Cursor)
+			}
 			handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, target, nil))
 			page = api.Page{}
 			if err := json.Unmarshal(reply.Body.Bytes(), &page); err != nil || reply.Code != http.StatusOK {
