@@ -35,11 +35,10 @@ func (t *table) writeCounts() {
 	if !t.changed {
 		return
 	}
-	paused := byte(0)
-	if t.paused {
-		paused = 1
+	summary := t.valueBuffer
+	if summary = append(summary, 0); t.paused {
+		summary[0] = 1
 	}
-	summary := append(t.valueBuffer[:0], paused)
 	for _, n := range t.byStatus {
 		summary = wire.AppendInt(summary, n)
 	}
