@@ -53,6 +53,7 @@ func TestBadLinesAreNamedAndNothingIsAdded(t *testing.T) {
 			"\n{\"id\": \n{\"name\": \"no id\"}\n":   {"tasks.jsonl:10002: ", "not JSON", "tasks.jsonl:10003: "},
 			"{\"id\": \"Malm\xf6\"}\n":               {"tasks.jsonl:10001: ", "UTF-8"},
 			strings.Repeat("x\n", 1000):              {"tasks.jsonl:10020: ", "and more"},
+			"{\"id\": -1}\r{\"id\": -2}\r":           {"tasks.jsonl:10001: ", "carriage return"},
 			strings.Repeat("1", afresh.MaxPayload+9): {"line 10001", "4194304 bytes"},
 		} {
 			s.write("tasks.jsonl", good.String()+bad)

@@ -110,6 +110,9 @@ func (b *batch) check(payload []byte) (key string, err error) {
 		return "", refusal(CodeInvalid, "the line is not UTF-8: save the file as UTF-8")
 	}
 	if !json.Valid(payload) {
+		if bytes.ContainsRune(payload, '\r') {
+			return "", refusal(CodeInvalid, "lines end in a carriage return alone: save the file with LF or CRLF line ends")
+		}
 		err := json.Unmarshal(payload, new(json.RawMessage))
 		return "", refusal(CodeInvalid, "the line is not JSON (%v): put one whole JSON value on each line", err)
 	}
