@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strconv"
 	"time"
 
@@ -18,13 +17,7 @@ func rabbitChurn(open func(*trial, *rig.RabbitNode) workload.System) func(*trial
 		node := rig.StartRabbitMQ(t, rig.RabbitMQ4)
 		broker, err := strconv.Atoi(node.Eval(t, "list_to_integer(os:getpid())"))
 		t.check(err)
-		system := open(t, node)
-		brokerBefore, clientBefore := t.cpuSeconds(broker), t.cpuSeconds(os.Getpid())
-		result := t.run(system, workload.Churn(t.scaled(20_000), rabbitWait))
-		t.report("tasks/s", result.PerSecond())
-		t.report("elapsed, s", result.Elapsed.Seconds())
-		t.report("broker CPU, s", t.cpuSeconds(broker)-brokerBefore)
-		t.report("client CPU, s", t.cpuSeconds(os.Getpid())-clientBefore)
+		t.throughputBeside(broker, open(t, node), workload.Churn(t.scaled(20_000), rabbitWait))
 	}
 }
 

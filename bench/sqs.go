@@ -34,13 +34,14 @@ func (c counter) Do(request *http.Request) (*http.Response, error) {
 // An amazon is a trial's emulators.
 type amazon struct {
 	t        *trial
+	emulator *rig.Emulator // of SQS
 	sqs      *sqs.Client
 	counters []counter
 }
 
 func newAmazon(t *trial) *amazon {
-	a := &amazon{t: t}
-	a.sqs = sqs.NewFromConfig(a.config("SQS", rig.Fauxqs(t)))
+	a := &amazon{t: t, emulator: rig.Fauxqs(t)}
+	a.sqs = sqs.NewFromConfig(a.config("SQS", a.emulator))
 	return a
 }
 
@@ -86,7 +87,7 @@ func sqsChurn(tasks int, open func(*amazon) workload.System) func(*trial) {
 		for _, c := range a.counters {
 			c.Store(0)
 		}
-		t.throughput(system, spec)
+		t.throughputBeside(a.emulator.Pid(), system, spec)
 		for _, c := range a.counters {
 			t.report(c.service+" requests a task", float64(c.Load())/float64(spec.Tasks))
 		}

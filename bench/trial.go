@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -56,6 +57,9 @@ func (t *trial) profile(path string) {
 	t.Cleanup(func() {
 		pprof.StopCPUProfile()
 		t.check(file.Close())
+		var allocations bytes.Buffer
+		t.check(pprof.Lookup("allocs").WriteTo(&allocations, 0))
+		t.check(os.WriteFile(path+".allocs", allocations.Bytes(), 0o644))
 	})
 }
 
@@ -96,6 +100,16 @@ func (t *trial) run(system workload.System, spec workload.Spec) workload.Result 
 // throughput runs a workload for its tasks a second.
 func (t *trial) throughput(system workload.System, spec workload.Spec) {
 	t.report("tasks/s", t.run(system, spec).PerSecond())
+}
+
+// throughputBeside also reports how this process and a server's share the cores.
+func (t *trial) throughputBeside(server int, system workload.System, spec workload.Spec) {
+	serverBefore, clientBefore := t.cpuSeconds(server), t.cpuSeconds(os.Getpid())
+	result := t.run(system, spec)
+	t.report("tasks/s", result.PerSecond())
+	t.report("elapsed, s", result.Elapsed.Seconds())
+	t.report("server CPU, s", t.cpuSeconds(server)-serverBefore)
+	t.report("client CPU, s", t.cpuSeconds(os.Getpid())-clientBefore)
 }
 
 // churn is the usual workload of a system that keeps its own clock.

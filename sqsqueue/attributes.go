@@ -68,32 +68,34 @@ func rewritten(a afresh.Attribute) bool {
 	return strings.HasPrefix(a.Type, "Number") && !plainNumber.MatchString(a.Value)
 }
 
-func toSQS(attributes afresh.Attributes) map[string]types.MessageAttributeValue {
-	if len(attributes) == 0 {
+type sqsAttributes = map[string]types.MessageAttributeValue
+
+func toSQS(attributes afresh.Attributes) sqsAttributes { return convert(attributes, sqsValue) }
+
+func fromSQS(values sqsAttributes) afresh.Attributes { return convert(values, attributeOf) }
+
+func convert[From, To any](from map[string]From, each func(From) To) map[string]To {
+	if len(from) == 0 {
 		return nil
 	}
-	values := make(map[string]types.MessageAttributeValue, len(attributes))
-	for name, a := range attributes {
-		if strings.HasPrefix(a.Type, "Binary") {
-			values[name] = types.MessageAttributeValue{DataType: &a.Type, BinaryValue: []byte(a.Value)}
-		} else {
-			values[name] = types.MessageAttributeValue{DataType: &a.Type, StringValue: &a.Value}
-		}
+	to := make(map[string]To, len(from))
+	for name, value := range from {
+		to[name] = each(value)
 	}
-	return values
+	return to
 }
 
-func fromSQS(values map[string]types.MessageAttributeValue) afresh.Attributes {
-	if len(values) == 0 {
-		return nil
+func sqsValue(a afresh.Attribute) types.MessageAttributeValue {
+	if strings.HasPrefix(a.Type, "Binary") {
+		return types.MessageAttributeValue{DataType: &a.Type, BinaryValue: []byte(a.Value)}
 	}
-	attributes := make(afresh.Attributes, len(values))
-	for name, value := range values {
-		a := afresh.Attribute{Type: aws.ToString(value.DataType), Value: aws.ToString(value.StringValue)}
-		if strings.HasPrefix(a.Type, "Binary") {
-			a.Value = string(value.BinaryValue)
-		}
-		attributes[name] = a
+	return types.MessageAttributeValue{DataType: &a.Type, StringValue: &a.Value}
+}
+
+func attributeOf(value types.MessageAttributeValue) afresh.Attribute {
+	a := afresh.Attribute{Type: aws.ToString(value.DataType), Value: aws.ToString(value.StringValue)}
+	if strings.HasPrefix(a.Type, "Binary") {
+		a.Value = string(value.BinaryValue)
 	}
-	return attributes
+	return a
 }

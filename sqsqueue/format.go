@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/wire"
 )
@@ -29,42 +32,41 @@ const noBody = "(empty)"
 // A parcel is a body and attributes as SQS holds them.
 type parcel struct {
 	body       string
-	attributes afresh.Attributes
+	attributes sqsAttributes
 }
 
 // size counts as SQS does.
 func (p parcel) size() int {
 	n := len(p.body)
 	for name, a := range p.attributes {
-		n += len(name) + len(a.Type) + len(a.Value)
+		n += len(name) + len(aws.ToString(a.DataType)) + len(aws.ToString(a.StringValue)) + len(a.BinaryValue)
 	}
 	return n
 }
 
 // pack makes of any message one that SQS takes and leaves unchanged. What can stay readable does.
 func pack(m afresh.Message) parcel {
-	p, encoding := parcel{body: string(m.Body)}, byte(bodyPlain)
+	p, encoding := parcel{body: string(m.Body), attributes: sqsAttributes{}}, byte(bodyPlain)
 	switch {
 	case p.body == "":
 		p.body, encoding = noBody, bodyEmpty
 	case !legalText(p.body):
 		p.body, encoding = base64.StdEncoding.EncodeToString(m.Body), bodyBase64
 	case len(m.State) == 0 && len(m.Native) == 0 && legalAttributes(m.Attributes):
-		return parcel{body: p.body, attributes: m.Attributes}
+		return parcel{body: p.body, attributes: toSQS(m.Attributes)}
 	}
-	p.attributes = make(afresh.Attributes, min(len(m.Attributes)+1, maxAttributes))
 	packed := afresh.Attributes{}
 	for _, name := range slices.Sorted(maps.Keys(m.Attributes)) {
 		a := m.Attributes[name]
 		if len(p.attributes) < maxAttributes-1 && name != afresh.StateAttribute && legalAttribute(name, a) && !rewritten(a) {
-			p.attributes[name] = a
+			p.attributes[name] = sqsValue(a)
 		} else {
 			packed[name] = a
 		}
 	}
 	value := append(make([]byte, 0, len(m.State)+16), formatVersion, encoding)
-	value = wire.AppendBytes(wire.AppendBytes(value, m.State), m.Native)
-	p.attributes[afresh.StateAttribute] = afresh.Attribute{Type: stateType, Value: string(wire.AppendAttributes(value, packed))}
+	value = wire.AppendAttributes(wire.AppendBytes(wire.AppendBytes(value, m.State), m.Native), packed)
+	p.attributes[afresh.StateAttribute] = types.MessageAttributeValue{DataType: new(stateType), BinaryValue: value}
 	return p
 }
 
@@ -73,15 +75,16 @@ func (p parcel) unpack() afresh.Message {
 	if m, ok := p.decode(); ok {
 		return m
 	}
-	return afresh.Message{Body: []byte(p.body), Attributes: p.attributes}
+	return afresh.Message{Body: []byte(p.body), Attributes: fromSQS(p.attributes)}
 }
 
 func (p parcel) decode() (m afresh.Message, ok bool) {
-	own := p.attributes[afresh.StateAttribute]
-	if own.Type != stateType || len(own.Value) < 2 || own.Value[0] != formatVersion {
+	state := p.attributes[afresh.StateAttribute]
+	own := state.BinaryValue
+	if aws.ToString(state.DataType) != stateType || len(own) < 2 || own[0] != formatVersion {
 		return m, false
 	}
-	r := wire.NewReader([]byte(own.Value[2:]))
+	r := wire.NewReader(own[2:])
 	m.State, m.Native = r.Bytes(), r.Bytes()
 	m.Attributes = wire.Attributes[afresh.Attributes](&r)
 	if r.Err() != nil || r.More() {
@@ -94,9 +97,9 @@ func (p parcel) decode() (m afresh.Message, ok bool) {
 		if m.Attributes == nil {
 			m.Attributes = make(afresh.Attributes, len(p.attributes)-1)
 		}
-		m.Attributes[name] = a
+		m.Attributes[name] = attributeOf(a)
 	}
-	switch own.Value[1] {
+	switch own[1] {
 	case bodyPlain:
 		m.Body = []byte(p.body)
 		return m, true
@@ -105,6 +108,6 @@ func (p parcel) decode() (m afresh.Message, ok bool) {
 		m.Body, err = base64.StdEncoding.DecodeString(p.body)
 		return m, err == nil
 	default:
-		return m, own.Value[1] == bodyEmpty && p.body == noBody
+		return m, own[1] == bodyEmpty && p.body == noBody
 	}
 }

@@ -21,14 +21,14 @@ func FuzzPack(f *testing.F) {
 			m.Attributes[name] = afresh.Attribute{Type: kind, Value: value}
 			name += strconv.Itoa(i)
 		}
-		if _, ours := (parcel{string(body), m.Attributes}).decode(); ours && len(state) == 0 {
+		if _, ours := (parcel{string(body), toSQS(m.Attributes)}).decode(); ours && len(state) == 0 {
 			t.Skip("no producer's message: afresh wrote it")
 		}
 		p := pack(m)
-		if p.body == "" || !legalText(p.body) || !legalAttributes(p.attributes) {
-			t.Fatalf("SQS would refuse %q", p)
+		if p.body == "" || !legalText(p.body) || !legalAttributes(fromSQS(p.attributes)) {
+			t.Fatalf("SQS would refuse %q with %q", p.body, fromSQS(p.attributes))
 		}
-		got := parcel{p.body, fromSQS(toSQS(p.attributes))}.unpack()
+		got := p.unpack()
 		if !bytes.Equal(got.Body, body) || !bytes.Equal(got.State, state) || !maps.Equal(got.Attributes, m.Attributes) {
 			t.Fatalf("%+v came back as %+v", m, got)
 		}
@@ -37,7 +37,7 @@ func FuzzPack(f *testing.F) {
 
 func FuzzUnpack(f *testing.F) {
 	good := pack(afresh.Message{Body: []byte{0}, State: []byte("state"), Attributes: afresh.Attributes{"": {}}})
-	whole := good.attributes[afresh.StateAttribute].Value
+	whole := string(good.attributes[afresh.StateAttribute].BinaryValue)
 	for end := range len(whole) + 1 {
 		f.Add(good.body, whole[:end])
 	}
@@ -45,13 +45,13 @@ func FuzzUnpack(f *testing.F) {
 	f.Add(good.body, whole+"more")
 	f.Add(good.body, "\x01\x09\x00\x00\x00")
 	f.Fuzz(func(t *testing.T, body, value string) {
-		p := parcel{body, afresh.Attributes{afresh.StateAttribute: {Type: stateType, Value: value}}}
+		p := parcel{body, toSQS(afresh.Attributes{afresh.StateAttribute: {Type: stateType, Value: value}})}
 		m := p.unpack()
 		if _, readable := p.decode(); readable || body == "" || value == "" || !legalText(body) {
 			return
 		}
-		if again := pack(m); len(m.State) > 0 || again.body != body || !maps.Equal(again.attributes, p.attributes) {
-			t.Fatalf("the unreadable %q would be sent on as %q", p, again)
+		if again := pack(m); len(m.State) > 0 || again.body != body || !maps.Equal(fromSQS(again.attributes), fromSQS(p.attributes)) {
+			t.Fatalf("the unreadable %q would be sent on as %q with %q", value, again.body, fromSQS(again.attributes))
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/afresh-retry/afresh"
+	"github.com/afresh-retry/afresh/internal/stack"
 )
 
 const (
@@ -21,6 +22,9 @@ const (
 	// pushDelay is more than Lambda's longest batching window, for which a pushed message may have been hidden already.
 	pushDelay = 15 * time.Minute
 )
+
+// systemAttributes are those that delivery reads.
+var systemAttributes = []types.MessageSystemAttributeName{"ApproximateReceiveCount", "MessageGroupId", "SentTimestamp"}
 
 // Receive implements [afresh.Queue]. Even without wait, it takes a second to find that the queue is empty.
 func (q *Queue) Receive(ctx context.Context, limit int, wait bool) ([]afresh.Delivery, error) {
@@ -49,12 +53,13 @@ func (e *endpoint) receive(ctx context.Context, limit int, poll time.Duration) (
 		pause(calling, replyGrace)
 		cancel()
 	})()
+	stack.Reserve()
 	asked := time.Now()
 	out, err := e.client.ReceiveMessage(calling, &sqs.ReceiveMessageInput{
 		QueueUrl: &e.url, MaxNumberOfMessages: int32(min(limit, maxBatch)),
 		WaitTimeSeconds: wholeSeconds(poll), VisibilityTimeout: wholeSeconds(e.lease()),
 		MessageAttributeNames:       []string{"All"},
-		MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
+		MessageSystemAttributeNames: systemAttributes,
 	})
 	if err != nil {
 		if ctx.Err() != nil {
@@ -74,7 +79,7 @@ func (e *endpoint) receive(ctx context.Context, limit int, poll time.Duration) (
 
 func delivery(m types.Message, r *receipt) afresh.Delivery {
 	d := afresh.Delivery{
-		Message:      parcel{body: aws.ToString(m.Body), attributes: fromSQS(m.MessageAttributes)}.unpack(),
+		Message:      parcel{body: aws.ToString(m.Body), attributes: m.MessageAttributes}.unpack(),
 		Receipt:      r,
 		Redeliveries: max(number(m.Attributes["ApproximateReceiveCount"])-1, 0),
 	}

@@ -28,7 +28,7 @@ func (e *endpoint) send(ctx context.Context, m afresh.Message) error {
 		return fmt.Errorf("the message is %w: %d bytes with its attributes, encoding and state, and the queue's limit is %d",
 			afresh.ErrTooLarge, size+m.Headroom, e.maxSize)
 	}
-	entry := types.SendMessageBatchRequestEntry{MessageBody: &p.body, MessageAttributes: toSQS(p.attributes)}
+	entry := types.SendMessageBatchRequestEntry{MessageBody: &p.body, MessageAttributes: p.attributes}
 	if e.fifo() {
 		id := m.ID
 		if id == "" {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/afresh-retry/afresh/internal/stack"
 )
 
 // Limits bound a Batcher. The zero value suits SQS and SNS, apart from their limits on bytes.
@@ -152,6 +154,7 @@ func (b *Batcher[E]) dispatch() {
 }
 
 func (b *Batcher[E]) send(ctx context.Context, sent *batch[E]) {
+	stack.Reserve()
 	values, failed := make([]E, len(sent.entries)), make([]error, len(sent.entries))
 	for i, e := range sent.entries {
 		values[i] = e.value

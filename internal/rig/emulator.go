@@ -50,6 +50,9 @@ func newEmulator(t TB, s *server) *Emulator {
 	return e
 }
 
+// Pid is the id of the server's process.
+func (e *Emulator) Pid() int { return e.server.pid }
+
 // Config returns the settings for an SDK client.
 func (e *Emulator) Config() aws.Config {
 	return aws.Config{

@@ -66,6 +66,7 @@ type server struct {
 	once  sync.Once
 	scope scope // its cleanups never run
 	url   string
+	pid   int
 	rules rules
 }
 
@@ -74,8 +75,9 @@ func (s *server) open(t TB, command func(port string) *exec.Cmd) *Emulator {
 	s.once.Do(func() {
 		s.scope.call(func() {
 			port := FreePort(&s.scope)
-			Start(&s.scope, command(strconv.Itoa(port))).AwaitPort(port)
-			s.url = "http://" + Addr(port)
+			process := Start(&s.scope, command(strconv.Itoa(port)))
+			process.AwaitPort(port)
+			s.url, s.pid = "http://"+Addr(port), process.Pid()
 		})
 	})
 	if err := s.scope.err(); err != nil {
