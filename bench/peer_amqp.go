@@ -28,6 +28,10 @@ type rabbitLoop struct {
 }
 
 func newRabbitLoop(t *trial, node *rig.RabbitNode) workload.System {
+	return dialLoop(t, node, amqp.Config{})
+}
+
+func dialLoop(t *trial, node *rig.RabbitNode, config amqp.Config) *rabbitLoop {
 	admin := node.Channel(t)
 	_, err := admin.QueueDeclare(jobName, true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
 	t.check(err)
@@ -37,9 +41,9 @@ func newRabbitLoop(t *trial, node *rig.RabbitNode) workload.System {
 	})
 	t.check(err)
 	l := new(rabbitLoop)
-	l.publishing, err = amqp.Dial(node.URL(""))
+	l.publishing, err = amqp.DialConfig(node.URL(""), config)
 	t.check(err)
-	l.consuming, err = amqp.Dial(node.URL(""))
+	l.consuming, err = amqp.DialConfig(node.URL(""), config)
 	t.check(err)
 	return l
 }
@@ -69,24 +73,25 @@ func (l *rabbitLoop) publisher(t *workload.Tally) (*amqp.Channel, error) {
 	return channel, channel.Confirm(false)
 }
 
-func (l *rabbitLoop) consume(retries *amqp.Channel, t *workload.Tally) error {
+func (l *rabbitLoop) subscribe(prefetch int) (<-chan amqp.Delivery, error) {
 	channel, err := l.consuming.Channel()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := channel.Qos(loopPrefetch, 0, false); err != nil {
-		return err
+	if err := channel.Qos(prefetch, 0, false); err != nil {
+		return nil, err
 	}
-	deliveries, err := channel.Consume(jobName, "", false, false, false, false, nil)
+	return channel.Consume(jobName, "", false, false, false, false, nil)
+}
+
+func (l *rabbitLoop) consume(retries *amqp.Channel, t *workload.Tally) error {
+	deliveries, err := l.subscribe(loopPrefetch)
 	if err != nil {
 		return err
 	}
 	l.consumers.Go(func() {
 		for d := range deliveries {
-			var err error
-			if attempt, _ := d.Headers["attempt"].(int32); t.Attempt(d.Body, int(attempt)) != nil {
-				err = publishConfirmed(retries, loopDelayQueue, d.Body, attempt+1)
-			}
+			err := confirmed(handle(retries, &d, t))
 			if err == nil {
 				err = d.Ack(false)
 			}
@@ -96,18 +101,30 @@ func (l *rabbitLoop) consume(retries *amqp.Channel, t *workload.Tally) error {
 	return nil
 }
 
-func publishConfirmed(channel *amqp.Channel, queue string, payload []byte, attempt int32) error {
-	confirm, err := channel.PublishWithDeferredConfirm("", queue, true, false, amqp.Publishing{
+// handle runs an attempt and, if that fails, publishes the next. The confirm is nil after a success.
+func handle(retries *amqp.Channel, d *amqp.Delivery, t *workload.Tally) (*amqp.DeferredConfirmation, error) {
+	attempt, _ := d.Headers["attempt"].(int32)
+	if t.Attempt(d.Body, int(attempt)) == nil {
+		return nil, nil
+	}
+	return publish(retries, loopDelayQueue, d.Body, attempt+1)
+}
+
+func publish(channel *amqp.Channel, queue string, payload []byte, attempt int32) (*amqp.DeferredConfirmation, error) {
+	return channel.PublishWithDeferredConfirm("", queue, true, false, amqp.Publishing{
 		Body: payload, DeliveryMode: amqp.Persistent, Headers: amqp.Table{"attempt": attempt},
 	})
-	if err == nil && !confirm.Wait() {
+}
+
+func confirmed(confirm *amqp.DeferredConfirmation, err error) error {
+	if confirm != nil && !confirm.Wait() {
 		return errors.New("the broker refused a message")
 	}
 	return err
 }
 
 func (l *rabbitLoop) Add(_ context.Context, _ string, payload []byte) error {
-	return publishConfirmed(l.adds, jobName, payload, 1)
+	return confirmed(publish(l.adds, jobName, payload, 1))
 }
 
 func (l *rabbitLoop) Unfinished(context.Context) (n int, err error) {

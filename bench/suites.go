@@ -36,8 +36,9 @@ func suites() []suite {
 				newRow("afresh, DynamoDB ledger", sqsChurn(2_000, func(a *amazon) workload.System { return a.afresh(true) })).atMost(1),
 			}},
 		{"rabbit", "Churn of 20,000 tasks and waits of 1 s, on quorum queues of RabbitMQ 4.2.", []string{"rabbitmq"}, []row{
-			newRow("afresh", rabbitChurn(afreshOnRabbit)).atMost(2),
-			newRow("amqp091-go loop", rabbitChurn(newRabbitLoop)).atMost(2),
+			newRow("afresh", rabbitChurn(afreshOnRabbit)),
+			newRow("amqp091-go loop", rabbitChurn(newRabbitLoop)),
+			newRow("only the needed frames", rabbitChurn(newRabbitCeiling)),
 		}},
 		{"scale", "The embedded store when it is large. Tasks a second are the churn's, or the burst's.", nil, []row{
 			newRow("empty store", churnOn(embedded)),
