@@ -100,7 +100,6 @@ func (h *holding) invoke() *report {
 	r.Duration = time.Since(r.Started)
 	h.judge(r, answer, err)
 
-	h.load.ran(r.Duration)
 	if h.brakes.learn(r) {
 		h.options.Logger.Warn("the breaker is open", "failures", h.options.Breaker.Failures)
 	}

@@ -68,7 +68,7 @@ func (c *runContext) Value(key any) any {
 
 func (h *holding) call(parent context.Context) (Answer, error) {
 	if h.done == nil {
-		h.done, h.slow = make(chan struct{}, 1), time.NewTimer(time.Hour)
+		h.done = make(chan struct{}, 1)
 	}
 	t := &h.t
 	c := &call{task: h.task(t, t.attempts+1), err: errExited, done: h.done}
@@ -88,22 +88,20 @@ func (h *holding) call(parent context.Context) (Answer, error) {
 	default:
 		go h.serveCalls(c)
 	}
-	h.slow.Reset(10 * time.Millisecond)
 	select {
 	case <-c.done:
 		return c.answer, c.err
-	case <-h.slow.C:
+	case <-h.after(briefRun):
 	}
 	select {
 	case <-c.done:
 		return c.answer, c.err
 	case <-c.ctx.Done():
 	}
-	h.slow.Reset(h.overstay)
 	select {
 	case <-c.done:
 		return c.answer, c.err
-	case <-h.slow.C:
+	case <-h.after(h.overstay):
 		h.done = nil // it stays with the call
 		return Answer{}, fmt.Errorf("the handler did not return when its context ended: %w", c.ctx.Err())
 	}

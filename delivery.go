@@ -17,9 +17,9 @@ type holding struct {
 	// t is the task as it is stored, or as its first write will store it. next is the write in progress.
 	t, next record
 	run     run
-	// done and slow serve one call after another.
+	// done and timer serve one call after another.
 	done   chan struct{}
-	slow   *time.Timer
+	timer  *time.Timer
 	report report // of the latest run
 }
 
@@ -182,7 +182,7 @@ func (h *holding) start() fate {
 		}
 		defer h.endIsolation()
 	}
-	if !h.load.enter(h.stop, h.suspect()) {
+	if !h.load.enter(h.stop, h.suspect(), h.slotPatience) {
 		return h.park(0)
 	}
 	if wait, braked := h.braked(); braked {
@@ -190,11 +190,31 @@ func (h *holding) start() fate {
 		return h.park(wait)
 	}
 	h.reach(started)
+	began := time.Now()
 	last, err := h.runTask()
+	h.load.ran(time.Since(began))
 	if h.load.leave(); err != nil {
 		return h.letGo(err)
 	}
 	return h.settle(func(t *record) { h.afterRun(t, last) })
+}
+
+// slotPatience sends a task that was fetched ahead back to its Store when the handlers turn slow,
+// so that it does not keep an urgent one waiting.
+func (h *holding) slotPatience() <-chan time.Time {
+	if h.load.ahead == 0 || h.Urgent {
+		return nil
+	}
+	return h.after(quickRun)
+}
+
+// after is time.After on the holding's one timer.
+func (h *holding) after(d time.Duration) <-chan time.Time {
+	if h.timer == nil {
+		h.timer = time.NewTimer(d)
+	}
+	h.timer.Reset(d)
+	return h.timer.C
 }
 
 // braked waits for the job's rate, and reports whether the task must be put off, and for how long.

@@ -23,32 +23,41 @@ const (
 	maxReceives = 64
 	// spare is how many deliveries may be settling, beyond those that keep the handlers busy.
 	spare = 512
-	// After a run that was this quick, a full batch is worth asking for even if few slots are free.
+	// While runs are this quick, a full batch is worth asking for even if few slots are free.
 	quickRun = 250 * time.Millisecond
+	// While runs are this brief, a Store is asked ahead, or the handlers would mostly wait for its syncs.
+	briefRun = 10 * time.Millisecond
+	maxAhead = 256
 )
 
 // load counts a worker's deliveries, and says how many more it should ask for.
 type load struct {
 	concurrency, batch int
+	ahead              int // how many deliveries may wait for a slot while runs are brief
 	rate               float64
 	slots              chan struct{} // one for each running handler
 	changed            chan struct{} // wakes the receive loop
 
 	mu       sync.Mutex
 	at       [gone + 1]int
-	receives int  // in flight
-	overlap  int  // how many there may be
-	quick    bool // the last run was
-	empty    bool // the last Receive brought nothing
+	receives int           // in flight
+	overlap  int           // how many there may be
+	empty    bool          // the last Receive brought nothing
+	usualRun time.Duration // a moving average
 	isolation
 }
 
-func newLoad(o Options, traits Traits) *load {
-	return &load{
-		concurrency: o.Concurrency, batch: traits.Batch, rate: o.Rate, overlap: 1,
+func newLoad(e *Engine) *load {
+	o := &e.options
+	l := &load{
+		concurrency: o.Concurrency, batch: e.traits.Batch, rate: o.Rate, overlap: 1, usualRun: quickRun,
 		slots: make(chan struct{}, o.Concurrency), changed: make(chan struct{}, 1),
 		isolation: isolation{turn: make(chan struct{}, 1)},
 	}
+	if e.store != nil && o.Rate == 0 {
+		l.ahead = min(8*(o.Concurrency-1), maxAhead) // none for one at a time, which then keeps the order of due times
+	}
+	return l
 }
 
 func (l *load) held() int { return l.at[queued] + l.at[started] + l.at[settling] }
@@ -58,17 +67,19 @@ func (l *load) held() int { return l.at[queued] + l.at[started] + l.at[settling]
 func (l *load) ask(limit int, pauseWhenEmpty bool) (n int, idle bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	ahead := l.at[asked] + l.at[queued]
+	coming := l.at[asked] + l.at[queued]
 	idle = l.held()+l.at[asked] == 0
-	n = l.concurrency - ahead - l.at[started]
+	if n = l.concurrency - coming - l.at[started]; l.usualRun < briefRun {
+		n += l.ahead
+	}
 	if l.rate > 0 {
-		n = min(n, int(min(math.Ceil(l.rate), maxConcurrency))-ahead)
+		n = min(n, int(min(math.Ceil(l.rate), maxConcurrency))-coming)
 	}
 	if n <= 0 || l.receives >= l.overlap || l.isolating() || l.at[settling] >= l.concurrency+spare ||
 		!idle && pauseWhenEmpty && l.empty {
 		return 0, false
 	}
-	if l.batch > 0 && (n > l.batch || l.quick && l.rate == 0) {
+	if l.batch > 0 && (n > l.batch || l.usualRun < quickRun && l.rate == 0) {
 		n = l.batch
 	}
 	n = min(n, limit)
@@ -120,7 +131,7 @@ func (l *load) moveLocked(from *stage, to stage) {
 func (l *load) ran(d time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.quick = d < quickRun
+	l.usualRun += (d - l.usualRun) / 8
 }
 
 func (l *load) signal() {
@@ -134,13 +145,17 @@ func (l *load) signal() {
 	}
 }
 
-// enter takes a handler's slot. It reports false if ctx ends first, or if another task, a suspect, has the worker to itself.
-func (l *load) enter(ctx context.Context, suspect bool) bool {
+// enter takes a handler's slot. It reports false if ctx or the patience ends first,
+// or if another task, a suspect, has the worker to itself.
+func (l *load) enter(ctx context.Context, suspect bool, patience func() <-chan time.Time) bool {
 	select {
 	case l.slots <- struct{}{}:
 	default:
 		select {
 		case l.slots <- struct{}{}:
+		case <-patience():
+			l.ran(quickRun) // the handlers have taken that long already
+			return false
 		case <-ctx.Done():
 			return false
 		}

@@ -129,5 +129,5 @@ func (h *holding) workChain(chain []Delivery) {
 		blocked = h.work() != removed
 	}
 	h.reach(gone)
-	*h = holding{worker: h.worker, done: h.done, slow: h.slow} // an idle goroutine must not keep a payload alive
+	*h = holding{worker: h.worker, done: h.done, timer: h.timer} // an idle goroutine must not keep a payload alive
 }

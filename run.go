@@ -68,7 +68,7 @@ func (e *Engine) work(ctx context.Context, operation string, m mode, feed func(*
 	if e.handlers.attempt == nil {
 		return e.failed(operation, "", errors.New("the job has no handler: set Handle or Check"))
 	}
-	w := &worker{Engine: e, mode: m, overstay: 2 * time.Second, load: newLoad(e.options, e.traits)}
+	w := &worker{Engine: e, mode: m, overstay: 2 * time.Second, load: newLoad(e)}
 	w.idle, w.calls = make(chan []Delivery), make(chan *call)
 	finish := w.planShutdown(ctx)
 	feed(w)

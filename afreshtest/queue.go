@@ -58,7 +58,7 @@ func (q *Queue) all() []afresh.Listed {
 // Receive implements [afresh.Queue].
 func (q *Queue) Receive(ctx context.Context, limit int, wait bool) (got []afresh.Delivery, err error) {
 	err = q.monitor.await(ctx, func(now time.Time) (done bool, next time.Time) {
-		for _, e := range q.all() {
+		for _, e := range urgentFirst(q.all()) {
 			due := e.Due
 			if until := q.holds[e.ID]; until.After(due) {
 				due = until
@@ -75,6 +75,18 @@ func (q *Queue) Receive(ctx context.Context, limit int, wait bool) (got []afresh
 		return len(got) > 0 || !wait, next
 	})
 	return got, err
+}
+
+func urgentFirst(entries []afresh.Listed) []afresh.Listed {
+	var urgent, rest []afresh.Listed
+	for _, e := range entries {
+		if e.Urgent {
+			urgent = append(urgent, e)
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return append(urgent, rest...)
 }
 
 type queueReceipt struct {

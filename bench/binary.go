@@ -26,18 +26,24 @@ type daemon struct {
 	process *rig.Process
 	client  *api.Client
 	pool    *http.Transport
+	// cpuSeconds is what the process had used when it was stopped.
+	cpuSeconds float64
 }
 
 // configure writes a config whose job delivers to handle, and returns the port of its API.
 func (t *trial) configure(s workload.Spec, handle http.HandlerFunc) (port int) {
 	target := httptest.NewServer(handle)
 	t.Cleanup(target.Close)
+	return t.configureFor(s, target.URL)
+}
+
+func (t *trial) configureFor(s workload.Spec, target string) (port int) {
 	port = rig.FreePort(t)
 	t.check(os.WriteFile(filepath.Join(t.dir, "afresh.yaml"), fmt.Appendf(nil, `listen: %s
 data: data
 jobs:
   %s: {schedule: %s x%d, concurrency: %d, deliver: {url: "%s"}}
-`, rig.Addr(port), jobName, s.Wait, s.Failures, s.Handlers, target.URL), 0o600))
+`, rig.Addr(port), jobName, s.Wait, s.Failures, s.Handlers, target), 0o600))
 	return port
 }
 
@@ -101,16 +107,23 @@ func (d *daemon) Unfinished(ctx context.Context) (int, error) {
 }
 
 func (d *daemon) Stop() error {
+	d.cpuSeconds = d.t.cpuSeconds(d.process.Pid())
 	d.pool.CloseIdleConnections() // a server that stops gives an unused connection five seconds
 	d.process.Signal(os.Interrupt)
 	return d.process.Wait()
 }
 
-func binaryChurn(handlers int) func(*trial) {
+// binaryChurn runs the churn with a number of handlers, from a client and to a target that use net/http unless lean.
+func binaryChurn(handlers int, lean bool) func(*trial) {
 	return func(t *trial) {
-		s := t.churn()
-		s.Handlers = handlers
-		t.throughput(&daemon{t: t}, s)
+		s, d := t.churn(), &daemon{t: t}
+		if s.Handlers = handlers; lean {
+			t.throughput(&leanLoad{daemon: d}, s)
+		} else {
+			t.throughput(d, s)
+		}
+		t.report("server CPU, s", d.cpuSeconds)
+		t.report("client CPU, s", t.cpuSeconds(os.Getpid()))
 	}
 }
 

@@ -48,9 +48,9 @@ func suites() []suite {
 			newRow("1,000,000 waiting, 40,000 dead", fillWithDeadLetters, operate).atMost(1),
 		}},
 		{"binary", "Churn by HTTP add and HTTP delivery, and a file of 1,000,000 lines.", nil, []row{
-			newRow("afresh run, default concurrency", binaryChurn(32)),
-			newRow("afresh run, 128 handlers", binaryChurn(128)),
-			newRow("afresh run, 1,000 handlers", binaryChurn(1000)),
+			newRow("afresh run, 1,000 handlers", binaryChurn(1000, true)),
+			newRow("afresh run, default concurrency", binaryChurn(32, true)),
+			newRow("afresh run, 1,000 handlers, net/http around it", binaryChurn(1000, false)),
 			newRow("NATS JetStream, as a library", churnOn(newJetStream)),
 			newRow("add --file", addFile(false)).atMost(1),
 			newRow("add --file, through afresh run", addFile(true)).atMost(1),

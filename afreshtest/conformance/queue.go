@@ -25,6 +25,7 @@ func Queue(t *testing.T, open func(t *testing.T) afresh.Queue) {
 		"EachOfManyTasksRunsOnce":     eachRunsOnce,
 		"PollGetsOneVerdict":          pollGetsOneVerdict,
 		"ResolveOvertakesALongWait":   resolveOvertakes,
+		"ResolveOvertakesABacklog":    resolveOvertakesBacklog,
 		"DrainRunsOnlyWhatIsDue":      drainRunsWhatIsDue,
 		"ShutdownNeitherLosesNorDups": shutdownIsClean,
 		"DeadLettersAreDropped":       deadLettersAreDropped,
@@ -205,6 +206,24 @@ func resolveOvertakes(t *testing.T, q afresh.Queue) {
 	if want := (afresh.Outcome{Verdict: afresh.Succeeded, Reason: afresh.Resolved, Answer: "webhook"}); r.outcome != want ||
 		string(r.Payload) != "payload" || len(checks.all()) > 0 {
 		t.Errorf("after %d checks the callback got %q and %+v", len(checks.all()), r.Payload, r.outcome)
+	}
+}
+
+func resolveOvertakesBacklog(t *testing.T, q afresh.Queue) {
+	if _, isStore := q.(afresh.Store); !isStore {
+		return // a broker has no way to do it
+	}
+	var j journal
+	o := options(t, q, true)
+	o.Concurrency = 1
+	job := newJob(t, q, afresh.Retry[[]byte]{Handle: j.handle, OnFailure: j.callback, Options: o})
+	check(t, job.Drain(t.Context())) // a store may keep no such order for a queue that nobody works
+	addMany(t, job, 5)
+	check(t, job.Add(t.Context(), "resolved", nil))
+	check(t, job.Resolve(t.Context(), "resolved", afresh.Failure("")))
+	check(t, job.Drain(t.Context()))
+	if runs := j.all(); len(runs) != 6 || runs[0].Key != "resolved" {
+		t.Errorf("the runs were %+v, want the callback first and then five attempts", runs)
 	}
 }
 

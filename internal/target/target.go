@@ -11,8 +11,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -57,7 +57,7 @@ type reply struct {
 }
 
 func (t *Target) send(ctx context.Context, c call) (reply, error) {
-	if t.Timeout > 0 {
+	if limit, limited := ctx.Deadline(); t.Timeout > 0 && (!limited || t.Timeout < time.Until(limit)) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, t.Timeout)
 		defer cancel()
@@ -137,7 +137,7 @@ func (t *Target) notify(ctx context.Context, c call) error {
 
 func newCall(task Task, input []byte, purpose string) call {
 	c := call{values: newValues(task), input: input, facts: []fact{
-		{"Job", task.Job}, {"Key", task.Key}, {"Attempt", fmt.Sprint(task.Attempt)}, {"Attributes", encodeAttributes(task.Attributes)},
+		{"Job", task.Job}, {"Key", task.Key}, {"Attempt", strconv.Itoa(task.Attempt)}, {"Attributes", encodeAttributes(task.Attributes)},
 	}}
 	if purpose != "" {
 		// Receivers store this, so it must never change between releases. No key or job name holds a NUL.
