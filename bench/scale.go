@@ -85,10 +85,21 @@ func restart(tasks int, randomKeys bool) func(*trial) {
 	}
 }
 
-// largeStore is the steps that fill a store and then restart on it three times.
+// longChurn is long enough to pay for the compactions that it causes.
+func longChurn(randomKeys bool) func(*trial) {
+	return func(t *trial) {
+		queue, spec := t.openStore().Queue(jobName), t.churn()
+		t.check(t.job(queue, func(context.Context, afresh.Task[[]byte]) error { return nil }).Drain(t.ctx)) // the last restart left one due
+		spec.Tasks, spec.RandomKeys = 10*spec.Tasks, randomKeys
+		t.report("ten times as many, tasks/s", t.run(on(queue), spec).PerSecond())
+		t.report("ten times as many, peak RSS, MB", t.peakMemory(os.Getpid()))
+	}
+}
+
+// largeStore is the steps that fill a store, restart on it three times, and then churn on it for longer.
 func largeStore(tasks int, randomKeys bool) []func(*trial) {
-	again := restart(tasks, randomKeys)
-	return []func(*trial){fill(tasks, randomKeys), again, again, again}
+	again, long := restart(tasks, randomKeys), longChurn(randomKeys)
+	return []func(*trial){fill(tasks, randomKeys), again, again, again, long, long, long}
 }
 
 // burst times the drain of tasks that are all due at one moment. They succeed at once.

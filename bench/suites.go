@@ -41,7 +41,7 @@ func suites() []suite {
 			newRow("only the needed frames", rabbitChurn(newRabbitCeiling)),
 		}},
 		{"scale", "The embedded store when it is large. Tasks a second are the churn's, or the burst's.", nil, []row{
-			newRow("empty store", churnOn(embedded)),
+			newRow("empty store", churnOn(embedded), longChurn(false)),
 			newRow("5,000,000 waiting", largeStore(5_000_000, false)...).atMost(1),
 			newRow("500,000 waiting, random keys", largeStore(500_000, true)...).atMost(1),
 			newRow("200,000 due at once", burst).atMost(1),
