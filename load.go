@@ -27,7 +27,8 @@ const (
 	quickRun = 250 * time.Millisecond
 	// While runs are this brief, a Store is asked ahead, or the handlers would mostly wait for its syncs.
 	briefRun = 10 * time.Millisecond
-	maxAhead = 256
+	// These bound what is fetched ahead.
+	maxAhead, maxAheadBytes = 256, 16 << 20
 )
 
 // load counts a worker's deliveries, and says how many more it should ask for.
@@ -43,6 +44,7 @@ type load struct {
 	receives int           // in flight
 	overlap  int           // how many there may be
 	empty    bool          // the last Receive brought nothing
+	largest  int           // payload, of those that arrived last
 	usualRun time.Duration // a moving average
 	isolation
 }
@@ -70,7 +72,7 @@ func (l *load) ask(limit int, pauseWhenEmpty bool) (n int, idle bool) {
 	coming := l.at[asked] + l.at[queued]
 	idle = l.held()+l.at[asked] == 0
 	if n = l.concurrency - coming - l.at[started]; l.usualRun < briefRun {
-		n += l.ahead
+		n += min(l.ahead, maxAheadBytes/max(l.largest, 1))
 	}
 	if l.rate > 0 {
 		n = min(n, int(min(math.Ceil(l.rate), maxConcurrency))-coming)
@@ -105,10 +107,11 @@ func (l *load) answered(wanted, got int) {
 	l.signal()
 }
 
-func (l *load) arrived(n int) {
+func (l *load) arrived(n, largest int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.at[queued] += n
+	l.largest = largest
 }
 
 // move takes a delivery to another stage.

@@ -55,6 +55,30 @@ func TestTasksFetchedAheadGoBackWhenHandlersTurnSlow(t *testing.T) {
 	})
 }
 
+func TestFewLargeTasksAreFetchedAhead(t *testing.T) {
+	on(t, []string{"store"}, func(t *testing.T, b backEnd) {
+		const concurrency, ahead = 8, 16
+		b.options.Concurrency = concurrency
+		job, err := afresh.NewJob(b.queue, afresh.Retry[[]byte]{Options: b.options, Handle: func(context.Context, afresh.Task[[]byte]) error {
+			time.Sleep(time.Millisecond)
+			return nil
+		}})
+		check(t, err)
+		for range 100 {
+			check(t, job.Add(t.Context(), "", make([]byte, 1_000_000)))
+		}
+		run(t, job.Engine)
+		most := 0
+		for range 20 {
+			pass(time.Millisecond)
+			stats, err := b.queue.Stats(t.Context())
+			check(t, err)
+			most = max(most, stats.Running)
+		}
+		wantEqual(t, "the most in hand", most, concurrency+ahead)
+	})
+}
+
 func TestOneAtATimeKeepsTheOrderOfDueTimes(t *testing.T) {
 	on(t, []string{"store"}, func(t *testing.T, b backEnd) {
 		var got, want []string

@@ -88,9 +88,10 @@ func (w *worker) dispatch(deliveries []Delivery) {
 	}
 	w.refreshPause()
 	chains := make([][]Delivery, 0, len(deliveries))
-	groups := map[string]int{}
+	groups, largest := map[string]int{}, 0
 	for i := range deliveries {
 		d := &deliveries[i]
+		largest = max(largest, len(d.Body))
 		if at, ok := groups[d.Group]; ok {
 			chains[at] = append(chains[at], *d)
 			continue
@@ -100,7 +101,7 @@ func (w *worker) dispatch(deliveries []Delivery) {
 		}
 		chains = append(chains, deliveries[i:i+1:i+1])
 	}
-	w.load.arrived(len(chains))
+	w.load.arrived(len(chains), largest)
 	for _, chain := range chains {
 		select {
 		case w.idle <- chain:

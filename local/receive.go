@@ -94,7 +94,7 @@ func (t *table) serve() error {
 
 func (t *table) fill(r *receiver) error {
 	var c *claim
-	for len(r.got) < r.limit {
+	for bytes := 0; len(r.got) < r.limit && bytes < maxRoundBytes; {
 		it, err := t.takeDue()
 		if err != nil {
 			return err
@@ -107,7 +107,7 @@ func (t *table) fill(r *receiver) error {
 			c = &claim{serial: t.serial}
 			r.got = make([]afresh.Delivery, 0, min(r.limit, t.soon.dueBy(t.now, 0, r.limit)+1))
 		}
-		it.claim = c
+		it.claim, bytes = c, bytes+len(it.Body)
 		c.open++
 		c.keys = wire.AppendBytes(wire.AppendBytes(c.keys, it.Key), it.ID)
 		d := afresh.Delivery{Message: it.Message, Receipt: &receipt{t, it.Key, c}}
