@@ -2,7 +2,7 @@
 package stack
 
 // Reserve grows the stack in one step, while there is little on it to move. The SDK's middleware runs so deep that
-// it would otherwise be copied several times, which costs a fifth of the call.
+// the stack would otherwise be copied several times in each call.
 //
 //go:noinline
 func Reserve() {
