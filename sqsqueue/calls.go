@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
+
+	"github.com/afresh-retry/afresh/internal/awscall"
 )
 
 // This file holds SQS's three batch calls. A reply of 200 can still refuse any of the entries.
@@ -20,7 +22,7 @@ func (e *endpoint) sendBatch(ctx context.Context, entries []types.SendMessageBat
 	for i := range entries {
 		entries[i].Id = entryID(i)
 	}
-	out, err := e.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &e.url, Entries: entries})
+	out, err := e.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &e.url, Entries: entries}, ownBody)
 	if len(entries) > 1 && refusesMessage(err) {
 		// SQS refused the whole call for the sake of one entry, and does not say which.
 		for i := range entries {
@@ -42,7 +44,7 @@ func (e *endpoint) deleteBatch(ctx context.Context, entries []types.DeleteMessag
 	for i := range entries {
 		entries[i].Id = entryID(i)
 	}
-	out, err := e.client.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{QueueUrl: &e.url, Entries: entries})
+	out, err := e.client.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{QueueUrl: &e.url, Entries: entries}, ownBody)
 	if err == nil {
 		report(failed, out.Failed, out.Successful, func(s types.DeleteMessageBatchResultEntry) *string { return s.Id })
 	}
@@ -55,12 +57,14 @@ func (e *endpoint) changeBatch(ctx context.Context, entries []types.ChangeMessag
 	for i := range entries {
 		entries[i].Id = entryID(i)
 	}
-	out, err := e.client.ChangeMessageVisibilityBatch(ctx, &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &e.url, Entries: entries})
+	out, err := e.client.ChangeMessageVisibilityBatch(ctx, &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &e.url, Entries: entries}, ownBody)
 	if err == nil {
 		report(failed, out.Failed, out.Successful, func(s types.ChangeMessageVisibilityBatchResultEntry) *string { return s.Id })
 	}
 	return err
 }
+
+func ownBody(o *sqs.Options) { o.HTTPClient = awscall.OwnBody{Client: o.HTTPClient} }
 
 func entryID(i int) *string { return new(strconv.Itoa(i)) }
 

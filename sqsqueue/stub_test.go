@@ -2,6 +2,7 @@ package sqsqueue_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/internal/rig"
 	"github.com/afresh-retry/afresh/sqsqueue"
 )
@@ -31,6 +33,7 @@ type stub struct {
 type request struct {
 	action, signature string
 	at                time.Time
+	body              io.Reader
 	QueueName         string
 	WaitTimeSeconds   int
 	VisibilityTimeout int
@@ -58,7 +61,7 @@ func (s *stub) made() []request {
 }
 
 func (s *stub) Do(r *http.Request) (*http.Response, error) {
-	in := request{action: strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."), signature: r.Header.Get("Authorization"), at: time.Now()}
+	in := request{action: strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "AmazonSQS."), signature: r.Header.Get("Authorization"), at: time.Now(), body: r.Body}
 	if err := json.NewDecoder(r.Body).Decode(&in); err != nil {
 		return nil, err
 	}
@@ -92,4 +95,23 @@ func (s *stub) Do(r *http.Request) (*http.Response, error) {
 		reply = `{"Successful": [` + strings.Join(done, ",") + `]}`
 	}
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(reply))}, nil
+}
+
+// net/http may look for a body's end after the reply has begun, and drops the connection if that fails.
+func TestRequestBodiesOutlastTheirCalls(t *testing.T) {
+	s := &stub{messages: 2}
+	q := s.open(t)
+	errs := []error{
+		q.Send(t.Context(), afresh.Message{Body: []byte("x")}),
+		must(q.Receive(t.Context(), 1, false))(t)[0].Ack(t.Context()),
+		must(q.Receive(t.Context(), 1, false))(t)[0].Release(t.Context(), 0),
+	}
+	for _, r := range s.made() {
+		if _, err := io.Copy(io.Discard, r.body); err != nil {
+			errs = append(errs, fmt.Errorf("the body of %s: %w", r.action, err))
+		}
+	}
+	if err := errors.Join(errs...); err != nil || len(s.made()) != 5 {
+		t.Fatalf("after %d requests: %v", len(s.made()), err)
+	}
 }
