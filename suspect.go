@@ -77,6 +77,9 @@ func (h *holding) isolate() bool {
 	case <-h.stop.Done():
 		return false
 	}
+	if strict && l.batch > 0 {
+		h.outwaitPolls()
+	}
 	for !suspectRuns.CompareAndSwap(false, true) {
 		if strict || !sleep(h.stop, 10*time.Millisecond) {
 			l.endTurn()
@@ -95,6 +98,23 @@ func (h *holding) isolate() bool {
 		h.endIsolation()
 		return false
 	}
+}
+
+// outwaitPolls lets the worker's long polls end. One that outlived a crash would take some other task's message,
+// and that redelivery would count against it.
+func (h *holding) outwaitPolls() {
+	const longestPoll = 25 * time.Second
+	for began := time.Now(); h.load.receiving() && time.Since(began) < longestPoll; {
+		if !sleep(h.stop, 50*time.Millisecond) {
+			return
+		}
+	}
+}
+
+func (l *load) receiving() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.receives > 0
 }
 
 func (h *holding) endIsolation() {

@@ -142,3 +142,45 @@ func TestOnlyTheTaskThatKillsItsProcessGoesDeadOnTheEmbeddedStore(t *testing.T) 
 	wantEqual(t, "succeeded and dead", fmt.Sprint(status.Succeeded, status.Dead), "29 1")
 	wantEqual(t, "the cause", strings.Contains(get(t, job.Engine, "7").Error, "ran alone"), true)
 }
+
+// longPolls ends each Receive after 20 s, as SQS does, and counts those that are open.
+type longPolls struct {
+	afresh.Broker
+	open *atomic.Int32
+}
+
+func (p longPolls) Receive(ctx context.Context, limit int, wait bool) ([]afresh.Delivery, error) {
+	p.open.Add(1)
+	defer p.open.Add(-1)
+	polling, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	deliveries, _ := p.Broker.Receive(polling, limit, wait)
+	time.Sleep(10 * time.Millisecond)
+	return deliveries, ctx.Err()
+}
+
+func TestSuspectsLastRunsLeaveNoPollOpen(t *testing.T) {
+	on(t, []string{"broker"}, func(t *testing.T, b backEnd) {
+		manager, err := afresh.NewJob(b.queue, afresh.Retry[string]{Options: b.options})
+		check(t, err)
+		addSeveral(t, manager, 1)
+		var openAtCrash []int32
+		for range 6 {
+			ctx, stop := context.WithTimeout(t.Context(), time.Hour)
+			polls := longPolls{b.queue.(afresh.Broker), new(atomic.Int32)}
+			process := mortal{Broker: polls, dead: new(atomic.Bool)}
+			job, err := afresh.NewJob(process, afresh.Retry[string]{Options: b.options, Handle: func(context.Context, afresh.Task[string]) error {
+				time.Sleep(time.Millisecond)
+				openAtCrash = append(openAtCrash, polls.open.Load())
+				process.dead.Store(true)
+				stop()
+				return nil
+			}})
+			check(t, err)
+			_ = job.Run(ctx) // it fails when the process has died
+			stop()
+		}
+		wantEqual(t, "crashes", len(openAtCrash), 5)
+		wantEqual(t, "polls open at the last two", fmt.Sprint(openAtCrash[3:]), "[0 0]")
+	})
+}
