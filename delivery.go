@@ -212,8 +212,9 @@ func (h *holding) slotPatience() <-chan time.Time {
 func (h *holding) after(d time.Duration) <-chan time.Time {
 	if h.timer == nil {
 		h.timer = time.NewTimer(d)
+	} else {
+		h.timer.Reset(d)
 	}
-	h.timer.Reset(d)
 	return h.timer.C
 }
 

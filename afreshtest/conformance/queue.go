@@ -211,7 +211,7 @@ func resolveOvertakes(t *testing.T, q afresh.Queue) {
 
 func resolveOvertakesBacklog(t *testing.T, q afresh.Queue) {
 	if _, isStore := q.(afresh.Store); !isStore {
-		return // a broker has no way to do it
+		t.Skip("a broker cannot put a message ahead of others")
 	}
 	var j journal
 	o := options(t, q, true)
