@@ -97,7 +97,7 @@ func (h *holding) invoke() *report {
 		}
 	}
 	answer, err := h.call(ctx)
-	r.Duration = time.Since(r.Started)
+	r.Duration = longestSince(r.Started)
 	h.judge(r, answer, err)
 
 	if h.brakes.learn(r) {
@@ -110,6 +110,13 @@ func (h *holding) invoke() *report {
 	}
 	h.logRun(ctx, err)
 	return r
+}
+
+// longestSince is time.Since on whichever clock has moved more. The next wait counts from the start plus this, and is
+// stored as a wall time, so it would be cut short by a suspended machine, or a stall between the two readings of time.Now.
+func longestSince(start time.Time) time.Duration {
+	now := time.Now()
+	return max(now.Sub(start), now.Round(0).Sub(start))
 }
 
 func (h *holding) event() Event {
