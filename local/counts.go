@@ -13,9 +13,10 @@ import (
 
 // counts are stored with each commit, so that neither Stats nor a restart has to scan the tasks.
 type counts struct {
-	byStatus [len(statuses)]int
-	byMinute map[int64]int
-	paused   bool
+	byStatus  [len(statuses)]int
+	byMinute  map[int64]int
+	paused    bool
+	lastShelf shelf
 
 	changed        bool
 	changedMinutes map[int64]struct{}
@@ -42,7 +43,7 @@ func (t *table) writeCounts() {
 	for _, n := range t.byStatus {
 		summary = wire.AppendInt(summary, n)
 	}
-	t.set(append(append(t.keyBuffer, summarySpace...), t.prefix...), summary)
+	t.set(append(append(t.keyBuffer, summarySpace...), t.prefix...), wire.AppendInt(summary, t.lastShelf))
 	for minute := range t.changedMinutes {
 		if key := t.numberedKey(t.keyBuffer, minuteKind, minute); t.byMinute[minute] > 0 {
 			t.set(key, wire.AppendInt(t.valueBuffer, t.byMinute[minute]))
@@ -67,6 +68,9 @@ func loadTables(w *writer) (map[string]*table, error) {
 		r := wire.NewReader(summary[1:])
 		for i := range t.byStatus {
 			t.byStatus[i] = int(r.Int())
+		}
+		if r.More() {
+			t.lastShelf = shelf(r.Int())
 		}
 		errs = append(errs, r.Err(), t.loadClaims(), t.scanKind(minuteKind, func(minute, count []byte) {
 			r := wire.NewReader(count)

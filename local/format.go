@@ -16,23 +16,37 @@ import (
 // The layout on disk. A table is one queue, or one broker's queue in the ledger; P is its prefix.
 //
 //	\x00format               the format's version
-//	\x01 P                   the table's counts by status, and whether it is paused
-//	P b key                  the body, attributes and native part, if they are too large to sit in the head
+//	\x01 P                   whether the table is paused, its counts by status, and its last body's number
+//	P a number               the body, attributes and native part, if they are too large to sit in the head
+//	P b key                  the same, as format 1 wrote it
 //	P c serial               the tasks that one Receive handed over, until all of them are settled
 //	P i status time key      the index: by due time, time of death, or time of expiry
 //	P m minute               how many tasks are due in that minute
-//	P t key                  the head: revision, status, time, how much earlier it is indexed, message id and the engine's state
+//	P t key                  the head: revision, status, time, how much earlier it is indexed, message id, the engine's state,
+//	                         and the body or its number
+//
+// Bodies are numbered so that they ascend whatever the keys are, and compactions leave the old ones alone.
 const (
 	formatKey     = "\x00format"
-	formatVersion = "1"
+	formatVersion = "2"
 	summarySpace  = "\x01"
 
 	queueSpace, ledgerSpace = 'q', 'l'
 
-	bodyKind, claimKind, indexKind, minuteKind, headKind = 'b', 'c', 'i', 'm', 't'
+	bodyKind, keyedBodyKind, claimKind, indexKind, minuteKind, headKind = 'a', 'b', 'c', 'i', 'm', 't'
 
 	// maxInline is the largest body that is rewritten with each step, which costs less than a second key.
 	maxInline = 128
+	// numberedFlag is added to a head's status when a body's number follows the state.
+	numberedFlag = 16
+)
+
+// A shelf is where a body is kept: under its number, from 1, or in one of these places.
+type shelf int64
+
+const (
+	inHead   shelf = 0
+	underKey shelf = -1
 )
 
 // A status is stored as its position in statuses.
@@ -54,18 +68,16 @@ func statusOf(state afresh.State) (status, error) {
 	return status(at), nil
 }
 
+// checkFormat marks a new store with the format. It does the same for one of format 1, all of which is valid in format 2.
 func checkFormat(db *pebble.DB) error {
-	version, closer, err := db.Get([]byte(formatKey))
-	if errors.Is(err, pebble.ErrNotFound) {
+	version, err := read(db, []byte(formatKey))
+	switch {
+	case err != nil || string(version) == formatVersion:
+		return err
+	case version == nil || string(version) == "1":
 		return db.Set([]byte(formatKey), []byte(formatVersion), pebble.Sync)
 	}
-	if err != nil {
-		return err
-	}
-	if string(version) != formatVersion {
-		err = fmt.Errorf("it has format %s, and this afresh reads format %s: upgrade afresh", version, formatVersion)
-	}
-	return errors.Join(err, closer.Close())
+	return fmt.Errorf("it has format %s, and this afresh reads format %s: upgrade afresh", version, formatVersion)
 }
 
 func tablePrefix(space byte, name string) string {
@@ -78,6 +90,13 @@ func (t *table) key(b []byte, kind byte, key string) []byte {
 
 func (t *table) numberedKey(b []byte, kind byte, n int64) []byte {
 	return wire.AppendFixed(t.key(b, kind, ""), n)
+}
+
+func (t *table) bodyKey(b []byte, key string, s shelf) []byte {
+	if s == underKey {
+		return t.key(b, keyedBodyKind, key)
+	}
+	return t.numberedKey(b, bodyKind, int64(s))
 }
 
 // A place is a position in one status's index.
@@ -116,13 +135,20 @@ func indexTime(e *afresh.Entry, s status) int64 {
 
 func appendHead(b []byte, it *item) []byte {
 	b = wire.AppendFixed(b, it.Revision)
-	b = wire.AppendFixed(wire.AppendInt(b, int(it.status)), it.at)
+	flags := 0
+	if it.shelf > 0 {
+		flags = numberedFlag
+	}
+	b = wire.AppendFixed(wire.AppendInt(b, int(it.status)+flags), it.at)
 	b = wire.AppendInt(b, it.at-it.indexed)
 	b = wire.AppendBytes(wire.AppendBytes(b, it.ID), it.State)
-	if it.bodyApart {
+	switch it.shelf {
+	case inHead:
+		return appendBody(b, &it.Message)
+	case underKey:
 		return b
 	}
-	return appendBody(b, &it.Message)
+	return wire.AppendInt(b, it.shelf)
 }
 
 func appendBody(b []byte, m *afresh.Message) []byte {
@@ -134,7 +160,10 @@ func readHead(key string, head []byte) (*item, error) {
 	r := wire.NewReader(head)
 	it := &item{}
 	it.Key, it.Revision = key, r.Fixed()
-	it.status, it.at = status(r.Count(len(statuses)-1)), int64(r.Fixed())
+	flagged := r.Count(numberedFlag + len(statuses) - 1)
+	if it.status, it.at = status(flagged%numberedFlag), int64(r.Fixed()); int(it.status) >= len(statuses) {
+		return it, wire.ErrDamaged
+	}
 	it.indexed = it.at - r.Int()
 	it.Status, it.ID, it.State = statuses[it.status], r.Text(), r.Bytes()
 	if it.status < firstFinished {
@@ -142,8 +171,15 @@ func readHead(key string, head []byte) (*item, error) {
 	} else if it.at != never {
 		it.Expires = time.Unix(0, it.at)
 	}
-	if it.bodyApart = !r.More(); !it.bodyApart {
+	switch {
+	case flagged >= numberedFlag:
+		if it.shelf = shelf(r.Int()); it.shelf <= 0 {
+			return it, wire.ErrDamaged
+		}
+	case r.More():
 		readBody(&r, &it.Message)
+	default:
+		it.shelf = underKey
 	}
 	return it, r.Err()
 }
@@ -153,15 +189,27 @@ func readBody(r *wire.Reader, m *afresh.Message) {
 }
 
 // appendIndexValue spares two kinds of scan a look-up for each entry: a dead letter's holds the engine's state,
-// for listing, and a finished task's says whether there is a body to sweep.
+// for listing, and a finished task's says where its body is, for sweeping.
 func appendIndexValue(b []byte, it *item) []byte {
 	switch {
 	case it.status == dead:
 		return append(b, it.State...)
-	case it.status >= firstFinished && it.bodyApart:
-		return append(b, bodyKind)
+	case it.status >= firstFinished && it.shelf != inHead:
+		return wire.AppendInt(append(b, bodyKind), it.shelf)
 	}
 	return b
+}
+
+// shelfOf reads a finished task's index value.
+func shelfOf(indexValue []byte) shelf {
+	switch {
+	case len(indexValue) == 0:
+		return inHead
+	case indexValue[0] == keyedBodyKind:
+		return underKey
+	}
+	r := wire.NewReader(indexValue[1:])
+	return shelf(r.Int())
 }
 
 // read returns a copy of a key's value, or nil if there is none.

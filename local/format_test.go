@@ -11,7 +11,9 @@ func FuzzHead(f *testing.F) {
 	sample := &item{at: 9, indexed: 7}
 	sample.Revision, sample.ID, sample.State, sample.Body = 3, "id", []byte("state"), []byte("body")
 	sample.Attributes = afresh.Attributes{"a": {Type: "String", Value: "b"}}
-	f.Add(appendHead(nil, sample))
+	for _, sample.shelf = range []shelf{inHead, underKey, 5} {
+		f.Add(appendHead(nil, sample))
+	}
 	f.Fuzz(func(t *testing.T, head []byte) {
 		first, err := readHead("k", head)
 		if err != nil {

@@ -22,10 +22,10 @@ func engineOptions(files vfs.FS, lock *pebble.Lock, logger *slog.Logger) *pebble
 		// Memtables count against the cache.
 		CacheSize: 64 << 20,
 		// Most tasks are rewritten within seconds, and a memtable absorbs that. A restart reads its log again.
-		MemTableSize:          16 << 20,
-		L0CompactionThreshold: 8,
-		L0StopWritesThreshold: 24,
-		LBaseMaxBytes:         256 << 20,
+		MemTableSize: 16 << 20,
+		// Keys that do not ascend make each compaction of level 0 rewrite the next level, so it should take much at once.
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 40,
 	}
 	// Each Add looks for a key that is usually not there.
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
@@ -43,12 +43,16 @@ func openEngine(dir string, o *pebble.Options) (*pebble.DB, error) {
 		default:
 		}
 	}}
+	compactions := newCompactor()
+	o.Experimental.CompactionScheduler = compactions
 	var db *pebble.DB
 	opened := make(chan error, 1)
 	go func() {
 		var err error
 		if db, err = pebble.Open(dir, o); err != nil {
 			err = errors.Join(err, o.Lock.Close())
+		} else {
+			go compactions.run(db)
 		}
 		opened <- err
 	}()

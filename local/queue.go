@@ -86,9 +86,8 @@ func (t *table) put(ctx context.Context, e *afresh.Entry, base uint64) error {
 	if err != nil {
 		return err
 	}
-	size := e.Size()
-	p := &put{table: t, base: base, item: item{Entry: *e, status: s, at: indexTime(e, s), bodyApart: size-len(e.State) > maxInline}}
-	if err := t.do(ctx, p, size); err != nil {
+	p := &put{table: t, base: base, item: item{Entry: *e, status: s, at: indexTime(e, s)}}
+	if err := t.do(ctx, p, e.Size()); err != nil {
 		return err
 	}
 	if p.stale {

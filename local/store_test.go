@@ -33,15 +33,22 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	check(t, openStore(t, dir).Close())
 	db, err := pebble.Open(filepath.Join(dir, "store"), &pebble.Options{})
 	check(t, err)
-	check(t, errors.Join(db.Set([]byte("\x00format"), []byte("2"), pebble.Sync), db.Close()))
+	check(t, errors.Join(db.Set([]byte("\x00format"), []byte("3"), pebble.Sync), db.Close()))
 	if _, err := local.Open(dir, nil); err == nil || !strings.Contains(err.Error(), "upgrade afresh") {
 		t.Fatal(err)
 	}
 }
 
 func TestReleasedStoreOpensWhole(t *testing.T) {
+	t.Parallel()
+	for _, sample := range []string{"format-1", "format-2"} {
+		t.Run(sample, func(t *testing.T) { workSample(t, sample) })
+	}
+}
+
+func workSample(t *testing.T, sample string) {
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", sample))))
 	var ran []string
 	store := openStore(t, dir)
 	if names := store.Queues(); fmt.Sprint(names) != "[sample]" {
@@ -52,7 +59,7 @@ func TestReleasedStoreOpensWhole(t *testing.T) {
 			ran = append(ran, fmt.Sprint(task.Key, " ", task.Attempt, " ", len(task.Payload), " ", task.Attributes["a"].Value))
 			return nil
 		},
-		Options: afresh.Options{Concurrency: 1},
+		Options: afresh.Options{Concurrency: 1, Keep: time.Millisecond},
 	})
 	check(t, err)
 	status, err := job.Status(t.Context())
@@ -63,11 +70,13 @@ func TestReleasedStoreOpensWhole(t *testing.T) {
 	if check(t, err); dead.Error != "down" || len(dead.Attempts) != 2 {
 		t.Fatalf("%+v", dead)
 	}
+	check(t, job.Add(t.Context(), "new", strings.Repeat("n", 3000)))
 	_, err = job.Replay(t.Context(), afresh.Selection{All: true})
 	check(t, errors.Join(err, job.Resume(t.Context()), job.Drain(t.Context())))
-	if slices.Sort(ran); fmt.Sprint(ran) != "[dead 1 4 b held 1 4 b large 1 2000 b]" {
+	if slices.Sort(ran); fmt.Sprint(ran) != "[dead 1 4 b held 1 4 b large 1 2000 b new 1 3000 ]" {
 		t.Fatal(ran)
 	}
+	awaitSweep(t, job.Engine, store, dir)
 }
 
 func TestRunReturnsWhenTheStoreCloses(t *testing.T) {
@@ -82,7 +91,9 @@ func TestRunReturnsWhenTheStoreCloses(t *testing.T) {
 
 func TestFinishedTasksAreSwept(t *testing.T) {
 	t.Parallel()
-	job, err := afresh.NewJob(openStore(t, t.TempDir()).Queue("q"), afresh.Retry[[]byte]{
+	dir := t.TempDir()
+	store := openStore(t, dir)
+	job, err := afresh.NewJob(store.Queue("q"), afresh.Retry[[]byte]{
 		Handle: func(context.Context, afresh.Task[[]byte]) error { return nil }, Options: afresh.Options{Keep: time.Millisecond},
 	})
 	check(t, err)
@@ -92,15 +103,36 @@ func TestFinishedTasksAreSwept(t *testing.T) {
 	}
 	adders.Wait()
 	check(t, job.Drain(t.Context()))
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
+	// This takes the place of a task that has expired and is still on the disk.
+	time.Sleep(2 * time.Millisecond)
+	check(t, errors.Join(job.Add(t.Context(), "700", make([]byte, 500)), job.Drain(t.Context())))
+	awaitSweep(t, job.Engine, store, dir)
+}
+
+// awaitSweep waits until a job has no tasks, closes its store, and checks that the disk has nothing of them.
+func awaitSweep(t *testing.T, job *afresh.Engine, store *local.Store, dir string) {
+	eventually(t, "the sweep", func() bool {
 		status, err := job.Status(t.Context())
-		if check(t, err); status.Succeeded+status.Waiting == 0 {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("%+v", status)
+		check(t, err)
+		return status.Succeeded+status.Waiting == 0
+	})
+	check(t, store.Close())
+	db, err := pebble.Open(filepath.Join(dir, "store"), &pebble.Options{ReadOnly: true})
+	check(t, err)
+	keys, err := db.NewIter(&pebble.IterOptions{LowerBound: []byte("q")})
+	if check(t, err); keys.First() {
+		t.Errorf("%q is left", keys.Key())
+	}
+	check(t, errors.Join(keys.Close(), db.Close()))
+}
+
+func eventually(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%s did not happen", what)
 		}
 	}
-	check(t, job.Add(t.Context(), "7", nil))
 }
 
 // A model is what a queue should hold.

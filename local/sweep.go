@@ -36,9 +36,7 @@ func (t *table) sweep() error {
 			if t.items[p.key] != nil {
 				return true // this round has put a new task in its place
 			}
-			if len(value) > 0 {
-				t.delete(t.key(t.keyBuffer, bodyKind, p.key))
-			}
+			t.deleteBody(p.key, shelfOf(value))
 			t.delete(t.key(t.keyBuffer, headKind, p.key))
 			t.delete(t.indexKey(t.keyBuffer, s, p))
 			t.count(&item{status: s}, -1)

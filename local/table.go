@@ -27,10 +27,10 @@ type table struct {
 // An item is an entry in memory. A write makes a new one.
 type item struct {
 	afresh.Entry
-	status    status
-	at        int64 // when it is due, died or expires
-	indexed   int64 // its time in the index, which may be a little before at
-	bodyApart bool  // its body has a key of its own
+	status  status
+	at      int64 // when it is due, died or expires
+	indexed int64 // its time in the index, which may be a little before at
+	shelf   shelf // where its body is
 
 	claim *claim // set while a worker holds it
 	gone  bool   // a later write has replaced it
@@ -71,10 +71,10 @@ func (t *table) find(key string) (it *item, inMemory bool, err error) {
 // findWhole is find, with the body.
 func (t *table) findWhole(key string) (*item, error) {
 	it, inMemory, err := t.find(key)
-	if err != nil || it == nil || inMemory || !it.bodyApart {
+	if err != nil || it == nil || inMemory || it.shelf == inHead {
 		return it, err
 	}
-	body, err := t.read(t.key(t.keyBuffer, bodyKind, key))
+	body, err := t.read(t.bodyKey(t.keyBuffer, key, it.shelf))
 	if err != nil {
 		return nil, err
 	}
@@ -134,14 +134,24 @@ func (t *table) writeIndex(it, old *item) {
 
 // writeBody writes a large body once, and not with every step.
 func (t *table) writeBody(it, old *item, oldIsWhole bool) {
-	wasApart := old != nil && old.bodyApart
-	switch {
-	case !it.bodyApart && wasApart:
-		t.delete(t.key(t.keyBuffer, bodyKind, it.Key))
-	case !it.bodyApart:
-	case wasApart && oldIsWhole && bytes.Equal(it.Body, old.Body) && bytes.Equal(it.Native, old.Native) && maps.Equal(it.Attributes, old.Attributes):
-	default:
-		t.set(t.key(t.keyBuffer, bodyKind, it.Key), appendBody(t.valueBuffer, &it.Message))
+	large := it.Size()-len(it.State) > maxInline
+	if old != nil && old.shelf != inHead {
+		if large && oldIsWhole && bytes.Equal(it.Body, old.Body) && bytes.Equal(it.Native, old.Native) && maps.Equal(it.Attributes, old.Attributes) {
+			it.shelf = old.shelf
+			return
+		}
+		t.deleteBody(old.Key, old.shelf)
+	}
+	if large {
+		t.lastShelf++
+		it.shelf = t.lastShelf
+		t.set(t.bodyKey(t.keyBuffer, it.Key, it.shelf), appendBody(t.valueBuffer, &it.Message))
+	}
+}
+
+func (t *table) deleteBody(key string, s shelf) {
+	if s != inHead {
+		t.delete(t.bodyKey(t.keyBuffer, key, s))
 	}
 }
 

@@ -80,7 +80,7 @@ func (w *writer) do(ctx context.Context, c call, size int) error {
 	}
 	if n := len(w.rounds); n == 0 || w.rounds[n-1].bytes > maxRoundBytes {
 		w.rounds = append(w.rounds, &round{done: make(chan struct{})})
-		w.signal()
+		signal(w.wake)
 	}
 	r := w.rounds[len(w.rounds)-1]
 	r.calls, r.bytes = append(r.calls, c), r.bytes+size
@@ -93,9 +93,9 @@ func (w *writer) do(ctx context.Context, c call, size int) error {
 	}
 }
 
-func (w *writer) signal() {
+func signal(wake chan<- struct{}) {
 	select {
-	case w.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -113,7 +113,7 @@ func (w *writer) refuse(err error) {
 	if w.err == nil {
 		w.err = err
 	}
-	w.signal()
+	signal(w.wake)
 }
 
 // next takes the oldest round that has gathered, if there is one. It also returns why no more will, if so.
