@@ -11,7 +11,7 @@ func TestRunEndsNoEarlierThanEitherClockSays(t *testing.T) {
 		// Nothing public can set a time's two clocks apart.
 		start := time.Now()
 		(*struct{ wall, monotonic int64 })(unsafe.Pointer(&start)).monotonic += int64(skew)
-		if start.Sub(time.Now()).Round(time.Hour) != skew {
+		if time.Until(start).Round(time.Hour) != skew {
 			t.Fatal("time.Time has another layout")
 		}
 		start = start.Add(-2 * time.Hour)

@@ -16,21 +16,31 @@ import (
 	"time"
 )
 
-const maxHeaders = 1 << 20
+const (
+	maxHeaders = 1 << 20
+	// A request is never sent twice, so a connection must be dropped before the server drops it.
+	// The least patient of the usual servers waits two seconds.
+	maxIdle = 1500 * time.Millisecond
+	// Where the status says it all, reading the body only saves the connection, which is not worth more than this.
+	maxDiscard, discardPatience = 256 << 10, 250 * time.Millisecond
+)
+
+var (
+	dialer         = &net.Dialer{Timeout: 30 * time.Second}
+	errLongHeaders = errors.New("response headers exceeded")
+)
 
 func newClient(connections int) *http.Client {
 	return &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		Transport: &http.Transport{
-			Proxy:               routeOnce,
-			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-			TLSHandshakeTimeout: 30 * time.Second,
-			ForceAttemptHTTP2:   true,
-			HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second}, // or one dead connection would take every call
-			MaxIdleConnsPerHost: connections,
-			// A request is never sent twice, so a connection must be dropped before the server drops it.
-			// The least patient of the usual servers waits two seconds.
-			IdleConnTimeout:        1500 * time.Millisecond,
+			Proxy:                  routeOnce,
+			DialContext:            dialer.DialContext,
+			TLSHandshakeTimeout:    30 * time.Second,
+			ForceAttemptHTTP2:      true,
+			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second}, // or one dead connection would take every call
+			MaxIdleConnsPerHost:    connections,
+			IdleConnTimeout:        maxIdle,
 			MaxResponseHeaderBytes: maxHeaders,
 		},
 	}
@@ -76,7 +86,7 @@ func describeFault(ctx context.Context, host string, err error) error {
 		return fmt.Errorf("%s closed the connection without a whole answer", host)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return fmt.Errorf("%s does not speak TLS: use http://", host)
-	case strings.Contains(err.Error(), "response headers exceeded"): // the transport has no type for this
+	case strings.Contains(err.Error(), errLongHeaders.Error()): // the transport has these words, and no type
 		return fmt.Errorf("the headers from %s are over the limit of %d MiB", host, maxHeaders>>20)
 	default:
 		return fmt.Errorf("%s gave no valid HTTP answer", host)

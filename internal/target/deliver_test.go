@@ -104,12 +104,13 @@ func TestBrokenConnectionNeverRepeatsARequest(t *testing.T) {
 		for _, call := range []func() error{
 			func() error { _, err := poll.Check(t.Context(), task("k", "")); return err },
 			func() error { return poll.Deliver(t.Context(), task("k", "{}")) },
+			func() error { return poll.Deliver(t.Context(), task("k", strings.Repeat("x", 20<<10))) },
 		} {
 			must(t, call())
 			wantError(t, call(), "closed the connection without a whole answer")
 		}
-		if n := len(other.requests()); n != 4 {
-			t.Errorf("four calls made %d %s requests", n, method)
+		if n := len(other.requests()); n != 6 {
+			t.Errorf("six calls made %d %s requests", n, method)
 		}
 	}
 }

@@ -27,17 +27,28 @@ type Request struct {
 
 	connect sync.Once
 	client  *http.Client
+	direct  *direct // nil if the server needs more
 }
 
 // Close drops the idle connections.
 func (r *Request) Close() error {
-	r.httpClient().CloseIdleConnections()
+	r.connect.Do(r.makeClients)
+	if r.client.CloseIdleConnections(); r.direct != nil {
+		r.direct.closeIdle(0)
+	}
 	return nil
 }
 
-func (r *Request) httpClient() *http.Client {
-	r.connect.Do(func() { r.client = newClient(r.Connections) })
-	return r.client
+func (r *Request) makeClients() {
+	r.client, r.direct = newClient(r.Connections), newDirect(r.URL, r.Connections)
+}
+
+// roundTrip sends a request once.
+func (r *Request) roundTrip(request *http.Request, needsBody bool) (*http.Response, error) {
+	if r.direct != nil && !needsBody && request.ContentLength <= maxDirectBody {
+		return r.direct.RoundTrip(request)
+	}
+	return r.client.Do(request.WithContext(sendOnce(request.Context())))
 }
 
 // A filled request has a task's values in place of its placeholders.
@@ -51,7 +62,7 @@ func (r *Request) fill(v *values) (f filled, err error) {
 	if f.address, err = r.URL.fill(v); err != nil {
 		return f, err
 	}
-	f.header = make(http.Header, len(r.Headers)+8)
+	f.header = make(http.Header, len(r.Headers))
 	for _, h := range r.Headers {
 		value, err := h.value.fill(v)
 		if err != nil {
@@ -95,11 +106,15 @@ func (r *Request) build(ctx context.Context, c call) (*http.Request, error) {
 		}
 		byDefault("Content-Type", typeOfPayload(f.body))
 	}
-	request, err := http.NewRequestWithContext(sendOnce(ctx), r.Method, f.address, bytes.NewReader(f.body))
+	request, err := http.NewRequestWithContext(ctx, r.Method, f.address, bytes.NewReader(f.body))
 	if err != nil {
 		return nil, fmt.Errorf("cannot build the request to %s", r.URL.host)
 	}
 	request.Header, request.Host = f.header, f.header.Get("Host")
+	if user := request.URL.User; user != nil && f.header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
 	propagation.TraceContext{}.Inject(ctx, propagation.HeaderCarrier(request.Header))
 	return request, nil
 }
@@ -109,14 +124,14 @@ func (r *Request) send(ctx context.Context, c call) (reply, error) {
 	if err != nil {
 		return reply{}, afresh.Reject(err)
 	}
-	if r.OAuth2 != nil {
-		authorization, err := r.OAuth2.authorization(ctx, r.httpClient())
+	if r.connect.Do(r.makeClients); r.OAuth2 != nil {
+		authorization, err := r.OAuth2.authorization(ctx, r.client)
 		if err != nil {
 			return reply{}, err
 		}
 		request.Header.Set("Authorization", authorization)
 	}
-	response, err := r.httpClient().Do(request)
+	response, err := r.roundTrip(request, c.enquiry)
 	if err != nil {
 		return reply{}, describeFault(ctx, r.URL.host, err)
 	}
@@ -127,10 +142,9 @@ func (r *Request) send(ctx context.Context, c call) (reply, error) {
 
 	got := replyOf(response, r.URL.host)
 	if !c.enquiry {
-		// The status says it all. Reading on only saves the connection, which is not worth a long wait.
-		if response.ContentLength != 0 {
-			defer time.AfterFunc(250*time.Millisecond, func() { _ = response.Body.Close() }).Stop()
-			_, _ = io.CopyN(io.Discard, response.Body, 256<<10)
+		if response.Body != http.NoBody {
+			defer time.AfterFunc(discardPatience, func() { _ = response.Body.Close() }).Stop()
+			_, _ = io.CopyN(io.Discard, response.Body, maxDiscard)
 		}
 		return got, nil
 	}

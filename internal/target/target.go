@@ -149,6 +149,9 @@ func newCall(task Task, input []byte, purpose string) call {
 
 // encodeAttributes writes attributes as an SNS envelope has them.
 func encodeAttributes(attributes afresh.Attributes) string {
+	if len(attributes) == 0 {
+		return "e30=" // {}
+	}
 	encoded := make(afresh.Attributes, len(attributes))
 	for name, attr := range attributes {
 		binary := strings.HasPrefix(attr.Type, "Binary")

@@ -15,8 +15,8 @@ const maxURL = 64 << 10
 
 // A URL is an address with placeholders in its path or query.
 type URL struct {
-	template template
-	host     string
+	template     template
+	scheme, host string
 }
 
 var (
@@ -60,7 +60,7 @@ func ParseURL(text Text) (URL, error) {
 	if hasDotSegment(t.sample("x")) {
 		return URL{}, errors.New(`the path has a step "." or "..": write it without`)
 	}
-	return URL{t, parsed.Host}, nil
+	return URL{t, parsed.Scheme, parsed.Host}, nil
 }
 
 func percentEncode(text string) string {
