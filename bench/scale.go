@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -72,9 +73,7 @@ func restart(tasks int, randomKeys bool) func(*trial) {
 		}
 		t.report("restart to first task, ms", workload.Milliseconds(time.Duration(served.Load())))
 
-		spec := t.churn()
-		spec.RandomKeys = randomKeys
-		t.throughput(on(queue), spec)
+		t.report("after a crash, tasks/s", t.run(on(queue), t.keyedChurn(1, randomKeys)).PerSecond())
 		t.report("restart and churn, peak RSS, MB", t.peakMemory(os.Getpid()))
 		stats, err := queue.Stats(t.ctx)
 		t.check(err)
@@ -85,21 +84,45 @@ func restart(tasks int, randomKeys bool) func(*trial) {
 	}
 }
 
-// longChurn is long enough to pay for the compactions that it causes.
-func longChurn(randomKeys bool) func(*trial) {
+// longChurn is long enough to pay for the compactions that it causes, and starts after the store's head start.
+func longChurn(figure string, randomKeys bool) func(*trial) {
 	return func(t *trial) {
-		queue, spec := t.openStore().Queue(jobName), t.churn()
+		queue := t.openStore().Queue(jobName)
 		t.check(t.job(queue, func(context.Context, afresh.Task[[]byte]) error { return nil }).Drain(t.ctx)) // the last restart left one due
-		spec.Tasks, spec.RandomKeys = 10*spec.Tasks, randomKeys
-		t.report("ten times as many, tasks/s", t.run(on(queue), spec).PerSecond())
-		t.report("ten times as many, peak RSS, MB", t.peakMemory(os.Getpid()))
+		t.sleep(6 * time.Second)
+		t.report(figure+", tasks/s", t.run(on(queue), t.keyedChurn(10, randomKeys)).PerSecond())
+		t.report(figure+", peak RSS, MB", t.peakMemory(os.Getpid()))
 	}
 }
 
-// largeStore is the steps that fill a store, restart on it three times, and then churn on it for longer.
+func (t *trial) keyedChurn(times int, randomKeys bool) workload.Spec {
+	spec := t.churn()
+	spec.Tasks, spec.RandomKeys = times*spec.Tasks, randomKeys
+	return spec
+}
+
+// onEmptyStore gives a step a store of its own.
+func onEmptyStore(step func(*trial)) func(*trial) {
+	return func(t *trial) {
+		var err error
+		t.dir, err = os.MkdirTemp(t.dir, "empty-")
+		t.check(err)
+		step(t)
+	}
+}
+
+// largeStore is the steps that fill a store, restart on it, and then churn on it for longer.
+// The same churn on an empty store goes before each, so that a change in the machine's load meets both.
 func largeStore(tasks int, randomKeys bool) []func(*trial) {
-	again, long := restart(tasks, randomKeys), longChurn(randomKeys)
-	return []func(*trial){fill(tasks, randomKeys), again, again, again, long, long, long}
+	short := onEmptyStore(func(t *trial) {
+		t.report("empty store, tasks/s", t.run(embedded(t), t.keyedChurn(1, randomKeys)).PerSecond())
+	})
+	long := onEmptyStore(longChurn("empty store, ten times as many", randomKeys))
+	return slices.Concat(
+		[]func(*trial){fill(tasks, randomKeys)},
+		slices.Repeat([]func(*trial){short, restart(tasks, randomKeys)}, 3),
+		slices.Repeat([]func(*trial){long, longChurn("ten times as many", randomKeys)}, 5),
+	)
 }
 
 // burst times the drain of tasks that are all due at one moment. They succeed at once.

@@ -41,17 +41,18 @@ func suites() []suite {
 			newRow("only the needed frames", rabbitChurn(newRabbitCeiling)),
 		}},
 		{"scale", "The embedded store when it is large. Tasks a second are the churn's, or the burst's.", nil, []row{
-			newRow("empty store", churnOn(embedded), longChurn(false)),
 			newRow("5,000,000 waiting", largeStore(5_000_000, false)...).atMost(1),
-			newRow("500,000 waiting, random keys", largeStore(500_000, true)...).atMost(1),
+			newRow("5,000,000 waiting, random keys", largeStore(5_000_000, true)...).atMost(1),
 			newRow("200,000 due at once", burst).atMost(1),
 			newRow("1,000,000 waiting, 40,000 dead", fillWithDeadLetters, operate).atMost(1),
 		}},
-		{"binary", "Churn by HTTP add and HTTP delivery, and a file of 1,000,000 lines.", nil, []row{
+		{"binary", "Churn by HTTP add and HTTP delivery, and a file of 1,000,000 lines.", []string{"postgresql", "redis"}, []row{
 			newRow("afresh run, 1,000 handlers", binaryChurn(1000, true)),
 			newRow("afresh run, default concurrency", binaryChurn(32, true)),
 			newRow("afresh run, 1,000 handlers, net/http around it", binaryChurn(1000, false)),
 			newRow("NATS JetStream, as a library", churnOn(newJetStream)),
+			newRow("Asynq on Redis, as a library", churnOn(newAsynq)),
+			newRow("River on PostgreSQL, as a library", churnOn(newRiver)).atMost(1),
 			newRow("add --file", addFile(false)).atMost(1),
 			newRow("add --file, through afresh run", addFile(true)).atMost(1),
 		}},
