@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,7 +49,8 @@ type writer struct {
 
 // A round is the calls that share one commit.
 type round struct {
-	calls []call
+	adds  []*put // of keys that should be new
+	calls []call // all others
 	bytes int
 
 	batch  *pebble.Batch // nil if the round wrote nothing
@@ -83,7 +85,12 @@ func (w *writer) do(ctx context.Context, c call, size int) error {
 		signal(w.wake)
 	}
 	r := w.rounds[len(w.rounds)-1]
-	r.calls, r.bytes = append(r.calls, c), r.bytes+size
+	if p, ok := c.(*put); ok && p.base == 0 {
+		r.adds = append(r.adds, p)
+	} else {
+		r.calls = append(r.calls, c)
+	}
+	r.bytes += size
 	w.mu.Unlock()
 	select {
 	case <-r.done:
@@ -211,6 +218,13 @@ func (w *writer) play(r *round) (err error) {
 		}
 	}()
 	w.now = time.Now().UnixNano()
+	// Each of these is looked up on the disk. In order, neighbours find the same files open.
+	slices.SortStableFunc(r.adds, func(a, b *put) int { return strings.Compare(a.Key, b.Key) })
+	for _, p := range r.adds {
+		if err := p.apply(); err != nil {
+			return err
+		}
+	}
 	for _, c := range r.calls {
 		if err := c.apply(); err != nil {
 			return err
