@@ -21,7 +21,7 @@ const (
 	// A request is never sent twice, so a connection must be dropped before the server drops it.
 	// The least patient of the usual servers waits two seconds.
 	maxIdle = 1500 * time.Millisecond
-	// Where the status says it all, reading the body only saves the connection, which is not worth more than this.
+	// Where the status says it all, the body is read only to let the server finish and to save the connection.
 	maxDiscard, discardPatience = 256 << 10, 250 * time.Millisecond
 )
 

@@ -105,6 +105,24 @@ func TestConnectionIsReusedOnlyAfterAWholeAnswer(t *testing.T) {
 	}
 }
 
+func TestServerThatClosesMayFinishItsAnswer(t *testing.T) {
+	bothWays(t, func(t *testing.T, payload string) {
+		hungUp := make(chan bool, 1)
+		app := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Connection", "close")
+			w.(http.Flusher).Flush()
+			time.Sleep(20 * time.Millisecond)
+			hungUp <- r.Context().Err() != nil
+		})
+		began := time.Now()
+		must(t, jobFrom(t, app.URL, "deliver: {url: URL}").Deliver.Deliver(t.Context(), task("k", payload)))
+		// On a stalled machine the patience of 250 ms may rightly run out.
+		if took := time.Since(began); <-hungUp && took < 250*time.Millisecond {
+			t.Errorf("the caller hung up after %v", took)
+		}
+	})
+}
+
 func TestAnswerToNoRequestIsNotTakenForTheNext(t *testing.T) {
 	app := serveRaw(t, "HTTP/1.1 500 No\r\nContent-Length: 0\r\n\r\n"+okAnswer, false)
 	deliver := jobFrom(t, app.url, "deliver: {url: URL}").Deliver

@@ -57,7 +57,7 @@ func (d *direct) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	spare := context.AfterFunc(request.Context(), func() { l.Close() })
 	response, err := l.exchange(request)
-	reusable := err == nil && !strings.EqualFold(request.Header.Get("Connection"), "close") && l.finish(response)
+	reusable := err == nil && l.finish(response) && !strings.EqualFold(request.Header.Get("Connection"), "close")
 	if !spare() || !reusable || !d.keep(l) {
 		l.Close()
 	}
@@ -84,8 +84,9 @@ func (l *link) exchange(request *http.Request) (*http.Response, error) {
 }
 
 // finish reads an answer to its end, and reports whether the connection can take another call.
+// It reads even if it cannot, because a server may give up its work when the caller hangs up.
 func (l *link) finish(response *http.Response) bool {
-	if response.Close || response.StatusCode == http.StatusSwitchingProtocols {
+	if response.StatusCode == http.StatusSwitchingProtocols {
 		return false
 	}
 	if l.limit.N = maxDiscard; response.ContentLength != 0 {
@@ -94,7 +95,7 @@ func (l *link) finish(response *http.Response) bool {
 			return false
 		}
 	}
-	return l.in.Buffered() == 0
+	return !response.Close && l.in.Buffered() == 0
 }
 
 func (d *direct) take(ctx context.Context) (*link, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/oauth2"
@@ -42,6 +43,9 @@ func (o *OAuth2) authorization(ctx context.Context, client *http.Client) (string
 		var err error
 		if token, err = o.credentials.Token(context.WithValue(ctx, oauth2.HTTPClient, client)); err != nil {
 			return "", o.describe(ctx, err)
+		}
+		if strings.ContainsFunc(headerValue(token), breaksHeader) {
+			return "", fmt.Errorf("get an OAuth token: the one from %s holds a control character", o.host)
 		}
 		o.token.Store(token)
 	}

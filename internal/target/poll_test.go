@@ -221,6 +221,14 @@ func TestRefusedCredentialsStayOutOfTheError(t *testing.T) {
 	}
 }
 
+func TestTokenThatCannotBeAHeaderIsNotSent(t *testing.T) {
+	tokens, app := answering(t, 200, `{"access_token":"a\r\nb"}`, "Content-Type", "application/json"), serve(t, nil)
+	deliver := jobFrom(t, app.URL, "deliver: {url: URL, oauth2: {token_url: "+tokens.URL+", client_id: a, client_secret: b}}").Deliver
+	if wantError(t, deliver.Deliver(t.Context(), task("k", "")), "holds a control character"); len(app.requests()) > 0 {
+		t.Error("the request was sent")
+	}
+}
+
 func TestAnswerThatNeverEnds(t *testing.T) {
 	t.Parallel()
 	flood := serve(t, func(_ int, w http.ResponseWriter, r *http.Request) {
