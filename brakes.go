@@ -128,12 +128,12 @@ func (b *brakes) learn(r *report) (opened bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if r.hold {
-		b.heldUntil = later(b.heldUntil, r.ended().Add(min(r.wait, maxHold)))
+		b.heldUntil = later(b.heldUntil, time.Now().Add(min(r.wait, maxHold)))
 	}
 	switch r.Result {
 	case ResultError, ResultUnanswered:
 		b.failures++
-		b.nextProbe = r.ended().Add(b.breaker.Cooldown)
+		b.nextProbe = time.Now().Add(b.breaker.Cooldown)
 		return b.failures == b.breaker.Failures
 	case ResultSuccess, ResultPending, ResultPermanent:
 		b.failures = 0

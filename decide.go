@@ -34,7 +34,8 @@ type report struct {
 	luck    float64       // from 0 to 1, for jitter
 }
 
-func (r *report) ended() time.Time { return r.Started.Add(r.Duration) }
+// ended is a wall time only, as Duration may hold a jump that the monotonic clock did not make.
+func (r *report) ended() time.Time { return r.Started.Add(r.Duration).Round(0) }
 
 // plan adds a poll's first wait, which counts from when the task was added.
 func (p *policy) plan(t *record, luck float64) {
