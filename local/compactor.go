@@ -1,6 +1,7 @@
 package local
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -19,37 +20,33 @@ const (
 type compactor struct {
 	pebble.DBForCompaction
 	wake, finished chan struct{} // each takes one value without blocking
-	stop, stopped  chan struct{}
+	closing        atomic.Bool
+	stopped        chan struct{}
 }
 
 func newCompactor() *compactor {
-	return &compactor{
-		wake: make(chan struct{}, 1), finished: make(chan struct{}, 1),
-		stop: make(chan struct{}), stopped: make(chan struct{}),
-	}
+	return &compactor{wake: make(chan struct{}, 1), finished: make(chan struct{}, 1), stopped: make(chan struct{})}
 }
 
 // run must be started once db is open, and ends when that is closed.
 func (c *compactor) run(db *pebble.DB) {
 	defer close(c.stopped)
 	for early, over := true, time.After(headStart); early && db.Metrics().Levels[0].Sublevels < deepL0; {
+		if c.closing.Load() {
+			return
+		}
 		select {
 		case <-c.wake:
 		case <-over:
 			early = false
-		case <-c.stop:
-			return
 		}
 	}
-	for {
+	// The first compaction runs even if the store is closing, or short commands would never get to one.
+	for more := true; more; more = !c.closing.Load() {
 		if waiting, _ := c.GetWaitingCompaction(); waiting && c.Schedule(c) {
 			<-c.finished
-			signal(c.wake)
-		}
-		select {
-		case <-c.wake:
-		case <-c.stop:
-			return
+		} else if !c.closing.Load() {
+			<-c.wake
 		}
 	}
 }
@@ -57,7 +54,8 @@ func (c *compactor) run(db *pebble.DB) {
 func (c *compactor) Register(_ int, db pebble.DBForCompaction) { c.DBForCompaction = db }
 
 func (c *compactor) Unregister() {
-	close(c.stop)
+	c.closing.Store(true)
+	signal(c.wake)
 	<-c.stopped
 }
 
