@@ -81,6 +81,7 @@ func (d *daemon) start(port int) {
 	d.pool = pooledTransport()
 	d.client = &api.Client{URL: "http://" + rig.Addr(port), Transport: d.pool}
 	d.process.Await("answer", func() bool { return d.client.Health(d.t.ctx) == nil })
+	d.t.sleep(headStart)
 }
 
 func (d *daemon) Start(_ context.Context, s workload.Spec, t *workload.Tally) error {

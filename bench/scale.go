@@ -84,12 +84,12 @@ func restart(tasks int, randomKeys bool) func(*trial) {
 	}
 }
 
-// longChurn is long enough to pay for the compactions that it causes, and starts after the store's head start.
+// longChurn is long enough to pay for the compactions that it causes.
 func longChurn(figure string, randomKeys bool) func(*trial) {
 	return func(t *trial) {
 		queue := t.openStore().Queue(jobName)
 		t.check(t.job(queue, func(context.Context, afresh.Task[[]byte]) error { return nil }).Drain(t.ctx)) // the last restart left one due
-		t.sleep(6 * time.Second)
+		t.sleep(headStart)
 		t.report(figure+", tasks/s", t.run(on(queue), t.keyedChurn(10, randomKeys)).PerSecond())
 		t.report(figure+", peak RSS, MB", t.peakMemory(os.Getpid()))
 	}
@@ -115,7 +115,7 @@ func onEmptyStore(step func(*trial)) func(*trial) {
 // The same churn on an empty store goes before each, so that a change in the machine's load meets both.
 func largeStore(tasks int, randomKeys bool) []func(*trial) {
 	short := onEmptyStore(func(t *trial) {
-		t.report("empty store, tasks/s", t.run(embedded(t), t.keyedChurn(1, randomKeys)).PerSecond())
+		t.report("empty store, tasks/s", t.run(on(t.openStore().Queue(jobName)), t.keyedChurn(1, randomKeys)).PerSecond())
 	})
 	long := onEmptyStore(longChurn("empty store, ten times as many", randomKeys))
 	return slices.Concat(
@@ -127,7 +127,7 @@ func largeStore(tasks int, randomKeys bool) []func(*trial) {
 
 // burst times the drain of tasks that are all due at one moment. They succeed at once.
 func burst(t *trial) {
-	store, spec := t.openStore(), workload.Churn(t.scaled(200_000), time.Second)
+	store, spec := t.runningStore(), workload.Churn(t.scaled(200_000), time.Second)
 	spec.Producers, spec.Failures = fillers, 0
 	// The moment must come after the last Add, so time a tenth of the adds on another queue, and allow double.
 	began := time.Now()

@@ -81,7 +81,16 @@ func (t *trial) openStore() *local.Store {
 
 func on(queues ...afresh.Queue) *workload.Afresh { return &workload.Afresh{Queues: queues} }
 
-func embedded(t *trial) workload.System { return on(t.openStore().Queue(jobName)) }
+// headStart is how long a store puts off its compactions after it opens. Only a restart is timed within that.
+const headStart = 5 * time.Second
+
+func (t *trial) runningStore() *local.Store {
+	store := t.openStore()
+	t.sleep(headStart)
+	return store
+}
+
+func embedded(t *trial) workload.System { return on(t.runningStore().Queue(jobName)) }
 
 func churnOn(open func(*trial) workload.System) func(*trial) {
 	return func(t *trial) { t.throughput(open(t), t.churn()) }
@@ -106,7 +115,7 @@ func varied(change func(*workload.Spec)) func(*trial) {
 }
 
 func manyJobs(t *trial) {
-	store, system := t.openStore(), on()
+	store, system := t.runningStore(), on()
 	for i := range 100 {
 		system.Queues = append(system.Queues, store.Queue(fmt.Sprint(jobName, i)))
 	}
