@@ -21,6 +21,9 @@ const (
 
 const (
 	maxReceives = 64
+	// It takes this many well-filled Receives to allow one more at a time, and one thin one to take that back.
+	// More of them than the queue can fill would only split its messages over more paid requests.
+	filledPerStep = 4
 	// spare is how many deliveries may be settling, beyond those that keep the handlers busy.
 	spare = 512
 	// While runs are this quick, a full batch is worth asking for even if few slots are free.
@@ -43,6 +46,7 @@ type load struct {
 	at       [gone + 1]int
 	receives int           // in flight
 	overlap  int           // how many there may be
+	filled   int           // how many came back more than half full
 	empty    bool          // the last Receive brought nothing
 	largest  int           // payload, of those that arrived last
 	usualRun time.Duration // a moving average
@@ -100,7 +104,9 @@ func (l *load) answered(wanted, got int) {
 	case got == 0 || l.batch == 0:
 		l.overlap = 1
 	case 2*got > wanted:
-		l.overlap = min(l.overlap+1, maxReceives)
+		if l.filled++; l.filled%filledPerStep == 0 {
+			l.overlap = min(l.overlap+1, maxReceives)
+		}
 	default:
 		l.overlap = max(l.overlap-1, 1)
 	}
