@@ -81,7 +81,7 @@ func (t *trial) openStore() *local.Store {
 
 func on(queues ...afresh.Queue) *workload.Afresh { return &workload.Afresh{Queues: queues} }
 
-// headStart is how long a store puts off its compactions after it opens. Only a restart is timed within that.
+// headStart is how long a store puts off its compactions after it opens. Keep it equal to the one in package local.
 const headStart = 5 * time.Second
 
 func (t *trial) runningStore() *local.Store {

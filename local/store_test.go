@@ -107,6 +107,10 @@ func TestFinishedTasksAreSwept(t *testing.T) {
 	time.Sleep(2 * time.Millisecond)
 	check(t, errors.Join(job.Add(t.Context(), "700", make([]byte, 500)), job.Drain(t.Context())))
 	awaitSweep(t, job.Engine, store, dir)
+
+	job, err = afresh.NewJob(openStore(t, dir).Queue("q"), afresh.Retry[[]byte]{})
+	check(t, err)
+	check(t, job.Add(t.Context(), "7", nil))
 }
 
 // awaitSweep waits until a job has no tasks, closes its store, and checks that the disk has nothing of them.
