@@ -15,7 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/afresh-retry/afresh"
-	"github.com/afresh-retry/afresh/internal/awscall"
 )
 
 // callTimeout ends a call on a connection that has gone silent. The SDK would wait for ever.
@@ -82,7 +81,7 @@ func (l *Ledger) SetPaused(ctx context.Context, queue string, paused bool) error
 func (l *Ledger) read(ctx context.Context, address item) (item, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	out, err := l.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.table, Key: address, ConsistentRead: new(true)}, ownBody)
+	out, err := l.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &l.table, Key: address, ConsistentRead: new(true)})
 	if err != nil || len(out.Item) == 0 {
 		return nil, err
 	}
@@ -97,7 +96,7 @@ func (l *Ledger) write(ctx context.Context, next item, condition string, values 
 	_, err := l.client.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &l.table, Item: next, ConditionExpression: &condition, ExpressionAttributeValues: values,
 		ReturnValuesOnConditionCheckFailure: types.ReturnValuesOnConditionCheckFailureAllOld,
-	}, ownBody)
+	})
 	if refused, ok := errors.AsType[*types.ConditionalCheckFailedException](err); ok {
 		if err = item(refused.Item).checkVersion(); err == nil {
 			return afresh.ErrStale
@@ -122,5 +121,3 @@ func isMissing(err error) bool {
 	_, missing := errors.AsType[*types.ResourceNotFoundException](err)
 	return missing
 }
-
-func ownBody(o *dynamodb.Options) { o.HTTPClient = awscall.OwnBody{Client: o.HTTPClient} }

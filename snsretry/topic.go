@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/smithy-go"
 
-	"github.com/afresh-retry/afresh/internal/awscall"
 	"github.com/afresh-retry/afresh/internal/batch"
 )
 
@@ -59,9 +58,7 @@ func (t *topic) call(ctx context.Context, retries []retry, failed []error) error
 	for i := range retries {
 		input.PublishBatchRequestEntries = append(input.PublishBatchRequestEntries, retries[i].entry(strconv.Itoa(i)))
 	}
-	output, err := t.client.PublishBatch(ctx, input, func(o *sns.Options) {
-		o.Region, o.HTTPClient = t.region, awscall.OwnBody{Client: o.HTTPClient}
-	})
+	output, err := t.client.PublishBatch(ctx, input, func(o *sns.Options) { o.Region = t.region })
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
-
-	"github.com/afresh-retry/afresh/internal/awscall"
 )
 
 // This file holds SQS's three batch calls. A reply of 200 can still refuse any of the entries.
@@ -22,7 +20,7 @@ func (e *endpoint) sendBatch(ctx context.Context, entries []types.SendMessageBat
 	for i := range entries {
 		entries[i].Id = entryID(i)
 	}
-	out, err := e.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &e.url, Entries: entries}, ownBody)
+	out, err := e.client.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &e.url, Entries: entries})
 	if len(entries) > 1 && refusesMessage(err) {
 		// SQS refused the whole call for the sake of one entry, and does not say which.
 		for i := range entries {
@@ -44,7 +42,7 @@ func (e *endpoint) deleteBatch(ctx context.Context, entries []types.DeleteMessag
 	for i := range entries {
 		entries[i].Id = entryID(i)
 	}
-	out, err := e.client.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{QueueUrl: &e.url, Entries: entries}, ownBody)
+	out, err := e.client.DeleteMessageBatch(ctx, &sqs.DeleteMessageBatchInput{QueueUrl: &e.url, Entries: entries})
 	if err == nil {
 		report(failed, out.Failed, out.Successful, func(s types.DeleteMessageBatchResultEntry) *string { return s.Id })
 	}
@@ -57,14 +55,12 @@ func (e *endpoint) changeBatch(ctx context.Context, entries []types.ChangeMessag
 	for i := range entries {
 		entries[i].Id = entryID(i)
 	}
-	out, err := e.client.ChangeMessageVisibilityBatch(ctx, &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &e.url, Entries: entries}, ownBody)
+	out, err := e.client.ChangeMessageVisibilityBatch(ctx, &sqs.ChangeMessageVisibilityBatchInput{QueueUrl: &e.url, Entries: entries})
 	if err == nil {
 		report(failed, out.Failed, out.Successful, func(s types.ChangeMessageVisibilityBatchResultEntry) *string { return s.Id })
 	}
 	return err
 }
-
-func ownBody(o *sqs.Options) { o.HTTPClient = awscall.OwnBody{Client: o.HTTPClient} }
 
 func entryID(i int) *string { return new(strconv.Itoa(i)) }
 

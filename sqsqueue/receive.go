@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/afresh-retry/afresh"
-	"github.com/afresh-retry/afresh/internal/awscall"
+	"github.com/afresh-retry/afresh/internal/stack"
 )
 
 const (
@@ -53,14 +53,14 @@ func (e *endpoint) receive(ctx context.Context, limit int, poll time.Duration) (
 		pause(calling, replyGrace)
 		cancel()
 	})()
-	awscall.ReserveStack()
+	stack.Reserve()
 	asked := time.Now()
 	out, err := e.client.ReceiveMessage(calling, &sqs.ReceiveMessageInput{
 		QueueUrl: &e.url, MaxNumberOfMessages: int32(min(limit, maxBatch)),
 		WaitTimeSeconds: wholeSeconds(poll), VisibilityTimeout: wholeSeconds(e.lease()),
 		MessageAttributeNames:       []string{"All"},
 		MessageSystemAttributeNames: systemAttributes,
-	}, ownBody)
+	})
 	if err != nil {
 		if ctx.Err() != nil {
 			err = ctx.Err()

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/afresh-retry/afresh/internal/awscall"
+	"github.com/afresh-retry/afresh/internal/stack"
 )
 
 // Limits bound a Batcher. The zero value suits SQS and SNS, apart from their limits on bytes.
@@ -154,7 +154,7 @@ func (b *Batcher[E]) dispatch() {
 }
 
 func (b *Batcher[E]) send(ctx context.Context, sent *batch[E]) {
-	awscall.ReserveStack()
+	stack.Reserve()
 	values, failed := make([]E, len(sent.entries)), make([]error, len(sent.entries))
 	for i, e := range sent.entries {
 		values[i] = e.value

@@ -23,7 +23,7 @@ func goList(t *testing.T, args ...string) []string {
 // A user of one back end must not link another's libraries.
 func TestPublicPackagesKeepToTheirImports(t *testing.T) {
 	const aws, smithy = "github.com/aws/aws-sdk-go-v2", "github.com/aws/smithy-go"
-	everywhere := []string{"golang.org/x/", module + "/internal/wire", module + "/internal/batch", module + "/internal/awscall"}
+	everywhere := []string{"golang.org/x/", module + "/internal/wire", module + "/internal/batch", module + "/internal/stack"}
 	allowed := map[string][]string{
 		"":                        nil,
 		"/afreshtest":             nil,
