@@ -20,10 +20,6 @@ const (
 )
 
 const (
-	maxReceives = 64
-	// It takes this many well-filled Receives to allow one more at a time, and one thin one to take that back.
-	// More of them than the queue can fill would only split its messages over more paid requests.
-	filledPerStep = 4
 	// spare is how many deliveries may be settling, beyond those that keep the handlers busy.
 	spare = 512
 	// While runs are this quick, a full batch is worth asking for even if few slots are free.
@@ -44,9 +40,8 @@ type load struct {
 
 	mu       sync.Mutex
 	at       [gone + 1]int
-	receives int           // in flight
-	overlap  int           // how many there may be
-	filled   int           // how many came back more than half full
+	receives int // in flight
+	overlap  overlap
 	empty    bool          // the last Receive brought nothing
 	largest  int           // payload, of those that arrived last
 	usualRun time.Duration // a moving average
@@ -56,7 +51,7 @@ type load struct {
 func newLoad(e *Engine) *load {
 	o := &e.options
 	l := &load{
-		concurrency: o.Concurrency, batch: e.traits.Batch, rate: o.Rate, overlap: 1, usualRun: quickRun,
+		concurrency: o.Concurrency, batch: e.traits.Batch, rate: o.Rate, usualRun: quickRun,
 		slots: make(chan struct{}, o.Concurrency), changed: make(chan struct{}, 1),
 		isolation: isolation{turn: make(chan struct{}, 1)},
 	}
@@ -81,7 +76,7 @@ func (l *load) ask(limit int, pauseWhenEmpty bool) (n int, idle bool) {
 	if l.rate > 0 {
 		n = min(n, int(min(math.Ceil(l.rate), maxConcurrency))-coming)
 	}
-	if n <= 0 || l.receives >= l.overlap || l.isolating() || l.at[settling] >= l.concurrency+spare ||
+	if n <= 0 || l.receives >= l.overlap.allowed() || l.isolating() || l.at[settling] >= l.concurrency+spare ||
 		!idle && pauseWhenEmpty && l.empty {
 		return 0, false
 	}
@@ -94,21 +89,14 @@ func (l *load) ask(limit int, pauseWhenEmpty bool) (n int, idle bool) {
 	return n, idle
 }
 
-// answered ends a Receive. Calls overlap more while they come back well filled.
-func (l *load) answered(wanted, got int) {
+// answered ends a Receive.
+func (l *load) answered(wanted, got int, took time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.at[asked] -= wanted
 	l.receives--
-	switch l.empty = got == 0; {
-	case got == 0 || l.batch == 0:
-		l.overlap = 1
-	case 2*got > wanted:
-		if l.filled++; l.filled%filledPerStep == 0 {
-			l.overlap = min(l.overlap+1, maxReceives)
-		}
-	default:
-		l.overlap = max(l.overlap-1, 1)
+	if l.empty = got == 0; l.batch > 0 {
+		l.overlap.answered(wanted, got, took)
 	}
 	l.signal()
 }

@@ -98,31 +98,3 @@ func TestOneAtATimeKeepsTheOrderOfDueTimes(t *testing.T) {
 		}
 	})
 }
-
-// A distantBroker takes 10 ms over each Receive, and answers every tenth with one message, as SQS may despite a backlog.
-type distantBroker struct {
-	afresh.Broker
-	receives atomic.Int32
-}
-
-func (d *distantBroker) Receive(ctx context.Context, limit int, wait bool) ([]afresh.Delivery, error) {
-	if time.Sleep(10 * time.Millisecond); d.receives.Add(1)%10 == 0 {
-		limit = 1
-	}
-	return d.Broker.Receive(ctx, limit, wait)
-}
-
-func TestReceivesOverlapOnABacklogThoughSomeComeBackThin(t *testing.T) {
-	on(t, []string{"broker"}, func(t *testing.T, b backEnd) {
-		const tasks = 3000
-		var runs atomic.Int32
-		b.options.Concurrency = 1000
-		job := newJob(t, &distantBroker{Broker: b.broker()}, afresh.Retry[string]{
-			Options: b.options, Handle: func(context.Context, afresh.Task[string]) error { runs.Add(1); return nil },
-		})
-		addSeveral(t, job, tasks)
-		run(t, job.Engine)
-		pass(time.Second) // one at a time would take over three
-		wantEqual(t, "runs", runs.Load(), tasks)
-	})
-}

@@ -41,11 +41,12 @@ func (w *worker) receive() {
 			continue
 		}
 		fetch := func() {
+			began := time.Now()
 			got := w.fetch(n)
 			if got == 0 && idle && w.mode == untilEmpty {
 				drained.Store(true)
 			}
-			w.load.answered(n, got)
+			w.load.answered(n, got, time.Since(began))
 		}
 		if w.traits.Batch == 0 {
 			fetch()
