@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"gocloud.dev/pubsub"
 	"gocloud.dev/pubsub/awssnssqs"
@@ -17,17 +16,14 @@ import (
 
 // A goCDK retries by sending a delayed copy before it acknowledges. Go CDK batches sends, receives and deletes.
 type goCDK struct {
-	client       *sqs.Client
-	url          string
+	plainQueue
 	topic        *pubsub.Topic
 	subscription *pubsub.Subscription
 	stop         func()
 }
 
 func newGoCDK(a *amazon) workload.System {
-	queue, err := a.sqs.CreateQueue(a.t.ctx, &sqs.CreateQueueInput{QueueName: new(jobName)})
-	a.t.check(err)
-	return &goCDK{client: a.sqs, url: *queue.QueueUrl}
+	return &goCDK{plainQueue: a.plainQueue()}
 }
 
 func (g *goCDK) Start(ctx context.Context, s workload.Spec, t *workload.Tally) error {
@@ -85,23 +81,6 @@ func (g *goCDK) send(ctx context.Context, payload []byte, attempt int, wait time
 
 func (g *goCDK) Add(ctx context.Context, _ string, payload []byte) error {
 	return g.send(ctx, payload, 1, 0)
-}
-
-func (g *goCDK) Unfinished(ctx context.Context) (total int, err error) {
-	out, err := g.client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
-		QueueUrl: &g.url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
-	})
-	if err != nil {
-		return 0, err
-	}
-	for _, kind := range []string{"", "Delayed", "NotVisible"} {
-		n, err := strconv.Atoi(out.Attributes["ApproximateNumberOfMessages"+kind])
-		if err != nil {
-			return 0, err
-		}
-		total += n
-	}
-	return total, nil
 }
 
 func (g *goCDK) Stop() error {

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"net/http"
+	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/afresh-retry/afresh/dynamoledger"
 	"github.com/afresh-retry/afresh/internal/rig"
@@ -78,6 +81,35 @@ func (a *amazon) afresh(ledger bool) *workload.Afresh {
 		t.check(err)
 	}
 	return system
+}
+
+// A plainQueue is a queue that a system other than afresh works.
+type plainQueue struct {
+	client *sqs.Client
+	url    string
+}
+
+func (a *amazon) plainQueue() plainQueue {
+	queue, err := a.sqs.CreateQueue(a.t.ctx, &sqs.CreateQueueInput{QueueName: new(jobName)})
+	a.t.check(err)
+	return plainQueue{a.sqs, *queue.QueueUrl}
+}
+
+func (q plainQueue) Unfinished(ctx context.Context) (total int, err error) {
+	out, err := q.client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
+		QueueUrl: &q.url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, kind := range []string{"", "Delayed", "NotVisible"} {
+		n, err := strconv.Atoi(out.Attributes["ApproximateNumberOfMessages"+kind])
+		if err != nil {
+			return 0, err
+		}
+		total += n
+	}
+	return total, nil
 }
 
 func sqsChurn(tasks int, open func(*amazon) workload.System) func(*trial) {

@@ -33,6 +33,7 @@ func suites() []suite {
 			[]string{"emulators"}, []row{
 				newRow("afresh", sqsChurn(30_000, func(a *amazon) workload.System { return a.afresh(false) })),
 				newRow("Go CDK", sqsChurn(30_000, newGoCDK)),
+				newRow("only the needed calls", sqsChurn(30_000, newSQSCeiling)),
 				newRow("afresh, DynamoDB ledger", sqsChurn(2_000, func(a *amazon) workload.System { return a.afresh(true) })).atMost(1),
 			}},
 		{"rabbit", "Churn of 20,000 tasks and waits of 1 s, on quorum queues of RabbitMQ 4.2.", []string{"rabbitmq"}, []row{

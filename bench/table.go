@@ -24,10 +24,10 @@ func printSuite(w io.Writer, s suite, outcomes []outcome, took time.Duration) {
 			values := o.values(figure)
 			spread, relative := "", ""
 			if len(values) > 1 {
-				spread = number(values[0]) + " to " + number(values[len(values)-1])
+				spread = number(slices.Min(values)) + " to " + number(slices.Max(values))
 			}
-			if base := outcomes[0].values(figure); outcomes[0].err == nil && len(base) > 0 {
-				relative = ratio(median(values), median(base))
+			if base := outcomes[0].values(figure); outcomes[0].err == nil {
+				relative = ratio(values, base)
 			}
 			fmt.Fprintf(w, "| %s | %s | %s | %s | %d | %s |\n", o.name, figure, number(median(values)), spread, len(values), relative)
 		}
@@ -43,18 +43,20 @@ func (o outcome) figures() (names []string) {
 	return names
 }
 
-// values returns a figure's samples in ascending order.
+// values returns a figure's samples in the order of the runs.
 func (o outcome) values(figure string) (values []float64) {
 	for _, s := range o.samples {
 		if s.Figure == figure {
 			values = append(values, s.Value)
 		}
 	}
-	slices.Sort(values)
 	return values
 }
 
-func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
 
 // number writes a whole number from 100 up, and three digits below that.
 func number(v float64) string {
@@ -64,13 +66,22 @@ func number(v float64) string {
 	return strconv.FormatFloat(v, 'g', 3, 64)
 }
 
-// ratio also writes a small ratio the other way up, which says how many times larger afresh's figure is.
-func ratio(value, base float64) string {
-	switch {
-	case value == 0 || base == 0:
-		return ""
-	case value < base/2:
-		return fmt.Sprintf("%.2f (1/%s)", value/base, number(base/value))
+// ratio is the median of each run's own ratio, because a shared machine's speed drifts from one run to the next.
+// A small one is also written the other way up, which says how many times larger afresh's figure is.
+func ratio(values, base []float64) string {
+	var ratios []float64
+	for run := range min(len(values), len(base)) {
+		if values[run] == 0 || base[run] == 0 {
+			return ""
+		}
+		ratios = append(ratios, values[run]/base[run])
 	}
-	return fmt.Sprintf("%.2f", value/base)
+	if len(ratios) == 0 {
+		return ""
+	}
+	r := median(ratios)
+	if r < 0.9 {
+		return fmt.Sprintf("%.2f (1/%s)", r, number(1/r))
+	}
+	return fmt.Sprintf("%.2f", r)
 }

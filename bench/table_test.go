@@ -20,7 +20,7 @@ func Example_table() {
 	// | System | Figure | Median | Range | Samples | Ratio to afresh |
 	// |---|---|--:|--:|--:|--:|
 	// | afresh | tasks/s | 2,000 | 1,000 to 3,000 | 3 | 1.00 |
-	// | slower | tasks/s | 250 | 200 to 300 | 2 | 0.12 (1/8) |
+	// | slower | tasks/s | 250 | 200 to 300 | 2 | 0.15 (1/6.67) |
 	// | slower | its own | 1.23 |  | 1 |  |
 	// | broken | **failed** | | | | |
 }
