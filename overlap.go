@@ -28,6 +28,7 @@ func (o *overlap) answered(wanted, got int, took time.Duration) {
 	case 2*got <= wanted:
 		o.extra = max(o.extra-1, 0)
 	default:
+		took = min(took, 2*o.usual+10*time.Millisecond) // a long poll may have spent its time waiting for work
 		if o.usual += (took - o.usual) / 16; o.allowed() <= freeOverlap {
 			o.free += (took - o.free) / 128
 		}

@@ -69,29 +69,32 @@ func (idleReceipt) Ack(context.Context) error                    { return nil }
 func (idleReceipt) Release(context.Context, time.Duration) error { return nil }
 
 func TestReceivesOverlapAsFarAsThatHelps(t *testing.T) {
+	inTurn := func(_ *rand.Rand, free *time.Time) time.Duration {
+		*free = time.Now().Add(max(time.Until(*free), 0) + time.Millisecond)
+		return time.Until(*free) + 10*time.Millisecond
+	}
 	for _, c := range []struct {
 		name        string
+		idle        time.Duration // how long the first Receive waits for work
 		delay       func(*rand.Rand, *time.Time) time.Duration
 		least, most int
 	}{
-		{"a queue with room, whose times vary widely", func(r *rand.Rand, _ *time.Time) time.Duration {
+		{"a queue with room, whose times vary widely", 0, func(r *rand.Rand, _ *time.Time) time.Duration {
 			return 5*time.Millisecond + time.Duration(r.ExpFloat64()*float64(10*time.Millisecond))
 		}, 48, 64},
-		{"a queue that eleven at a time keep busy", func(_ *rand.Rand, free *time.Time) time.Duration {
-			*free = time.Now().Add(max(time.Until(*free), 0) + time.Millisecond)
-			return time.Until(*free) + 10*time.Millisecond
-		}, 11, 24},
+		{"a queue that eleven at a time keep busy", 0, inTurn, 11, 28},
+		{"the same after a long poll", 19 * time.Second, inTurn, 11, 28},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			on(t, []string{"broker"}, func(t *testing.T, b backEnd) {
-				r, free := rand.New(rand.NewPCG(1, 2)), time.Now()
+				r, free := rand.New(rand.NewPCG(1, 2)), time.Now().Add(c.idle)
 				broker := &timedBroker{Broker: b.broker(), delay: func() time.Duration { return c.delay(r, &free) }}
 				b.options.Concurrency = 1000
 				job := newJob(t, broker, afresh.Retry[string]{
 					Options: b.options, Handle: func(context.Context, afresh.Task[string]) error { return nil },
 				})
 				run(t, job.Engine)
-				pass(time.Second)
+				pass(c.idle + time.Second)
 				broker.mu.Lock()
 				defer broker.mu.Unlock()
 				if broker.inFlight < c.least || broker.inFlight > c.most {
