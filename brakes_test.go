@@ -43,7 +43,9 @@ func TestRateSpacesAttempts(t *testing.T) {
 	on(t, nil, func(t *testing.T, b backEnd) {
 		d := newDiary()
 		b.options.Rate = 2
-		addSeveral(t, d.startJob(t, b, afresh.Retry[string]{Handle: succeeds}), 4)
+		// The tasks come first: a claim that loses a race with its Add's own ledger write costs the task its turn.
+		addSeveral(t, newJob(t, b.queue, afresh.Retry[string]{Options: b.options}), 4)
+		d.startJob(t, b, afresh.Retry[string]{Handle: succeeds})
 		pass(time.Hour)
 		d.want(t, "0s:1 500ms:1 1s:1 1.5s:1")
 	})

@@ -98,7 +98,7 @@ func (s *stub) Do(r *http.Request) (*http.Response, error) {
 }
 
 // net/http may look for a body's end after the reply has begun, and drops the connection if that fails.
-// The SDK has closed the body by then, and before smithy-go 1.32 that did fail.
+// The SDK has closed the body by then, and before smithy-go 1.31.2 that did fail.
 func TestRequestBodiesOutlastTheirCalls(t *testing.T) {
 	s := &stub{messages: 2}
 	q := s.open(t)
