@@ -78,7 +78,7 @@ func (t *trial) expectCounts(want api.Counts) {
 
 func (d *daemon) start(port int) {
 	d.process = rig.Start(d.t, d.t.command("run"))
-	d.pool = pooledTransport()
+	d.pool = &http.Transport{MaxIdleConnsPerHost: 2000}
 	d.client = &api.Client{URL: "http://" + rig.Addr(port), Transport: d.pool}
 	d.process.Await("answer", func() bool { return d.client.Health(d.t.ctx) == nil })
 	d.t.sleep(headStart)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"net/http"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -11,8 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/afresh-retry/afresh/dynamoledger"
+	"github.com/afresh-retry/afresh/internal/awspool"
 	"github.com/afresh-retry/afresh/internal/rig"
 	"github.com/afresh-retry/afresh/internal/workload"
 	"github.com/afresh-retry/afresh/sqsqueue"
@@ -21,17 +22,16 @@ import (
 // roundTrip is added to each call to an emulator.
 const roundTrip = 10 * time.Millisecond
 
-// A counter is the SDK's HTTP client. It counts and delays calls in this process, so no proxy takes a share of the CPU.
+// A counter counts and delays an SDK client's requests. It does so in this process, so no proxy takes a share of the CPU.
 type counter struct {
 	*atomic.Int64
-	service   string
-	transport *http.Transport
+	service string
 }
 
-func (c counter) Do(request *http.Request) (*http.Response, error) {
+func (c counter) BeforeTransmit(context.Context, *smithyhttp.InterceptorContext) error {
 	c.Add(1)
 	time.Sleep(roundTrip)
-	return c.transport.RoundTrip(request)
+	return nil
 }
 
 // An amazon is a trial's emulators.
@@ -49,15 +49,13 @@ func newAmazon(t *trial) *amazon {
 }
 
 func (a *amazon) config(service string, emulator *rig.Emulator) aws.Config {
-	c := counter{new(atomic.Int64), service, pooledTransport()}
+	c := counter{new(atomic.Int64), service}
 	a.counters = append(a.counters, c)
 	cfg := emulator.Config()
-	cfg.BaseEndpoint, cfg.HTTPClient = &emulator.Direct, c
+	cfg.BaseEndpoint, cfg.HTTPClient = &emulator.Direct, nil // the SDK's own
+	cfg.Interceptors.AddBeforeTransmit(c)
 	return cfg
 }
-
-// pooledTransport keeps a connection for every handler.
-func pooledTransport() *http.Transport { return &http.Transport{MaxIdleConnsPerHost: 2000} }
 
 func (a *amazon) requests() (n int64) {
 	for _, c := range a.counters {
@@ -92,7 +90,9 @@ type plainQueue struct {
 func (a *amazon) plainQueue() plainQueue {
 	queue, err := a.sqs.CreateQueue(a.t.ctx, &sqs.CreateQueueInput{QueueName: new(jobName)})
 	a.t.check(err)
-	return plainQueue{a.sqs, *queue.QueueUrl}
+	// It gets the pool of connections that afresh gives itself.
+	wide, _ := awspool.Widen(a.sqs.Options().HTTPClient)
+	return plainQueue{sqs.New(a.sqs.Options(), func(o *sqs.Options) { o.HTTPClient = wide }), *queue.QueueUrl}
 }
 
 func (q plainQueue) Unfinished(ctx context.Context) (total int, err error) {

@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+
+	"github.com/afresh-retry/afresh/internal/awspool"
 )
 
 // createTimeout limits the whole of Create. A new table is usually ready in seconds.
@@ -19,6 +21,9 @@ const createTimeout = 5 * time.Minute
 func Open(ctx context.Context, client *dynamodb.Client, table string) (*Ledger, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	if wide, ok := awspool.Widen(client.Options().HTTPClient); ok {
+		client = dynamodb.New(client.Options(), func(o *dynamodb.Options) { o.HTTPClient, o.Protocol = wide, client.Options().Protocol })
+	}
 	l := &Ledger{client: client, table: table}
 	out, err := client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table})
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/afresh-retry/afresh"
+	"github.com/afresh-retry/afresh/internal/awspool"
 )
 
 const (
@@ -38,6 +39,9 @@ type address struct {
 func addresses(client *sqs.Client, queue, deadQueue string) (work, dead address, err error) {
 	if client == nil {
 		return work, dead, errors.New("there is no client: make one with sqs.NewFromConfig")
+	}
+	if wide, ok := awspool.Widen(client.Options().HTTPClient); ok {
+		client = sqs.New(client.Options(), func(o *sqs.Options) { o.HTTPClient, o.Protocol = wide, client.Options().Protocol })
 	}
 	if work, err = (address{client: client}).parse(queue); err != nil {
 		return work, dead, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
 
@@ -19,11 +18,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/afresh-retry/afresh/internal/awspool"
 	"github.com/afresh-retry/afresh/internal/config"
 )
-
-// awsConnections is how many idle connections a client keeps. The SDK's 10 would cost a busy job a handshake a call.
-const awsConnections = 512
 
 // AWS makes clients from the SDK's usual chain of settings, which it reads on first use. The zero value is ready to use.
 type AWS struct {
@@ -41,9 +38,7 @@ func (a *AWS) Config(ctx context.Context, region string) (aws.Config, error) {
 	if cfg, ok := a.byRegion[region]; ok {
 		return cfg, nil
 	}
-	pool := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-		t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, awsConnections
-	})
+	pool := awshttp.NewBuildableClient().WithTransportOptions(awspool.Size) // once, so that all jobs share it
 	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region), awsconfig.WithHTTPClient(pool))
 	if err != nil {
 		return cfg, fmt.Errorf("read the AWS settings: %w", err)

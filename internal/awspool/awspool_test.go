@@ -1,0 +1,157 @@
+package awspool_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+	"weak"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/sns"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/afresh-retry/afresh"
+	"github.com/afresh-retry/afresh/afreshtest"
+	"github.com/afresh-retry/afresh/dynamoledger"
+	"github.com/afresh-retry/afresh/internal/awspool"
+	"github.com/afresh-retry/afresh/internal/rig"
+	"github.com/afresh-retry/afresh/snsretry"
+	"github.com/afresh-retry/afresh/sqsqueue"
+)
+
+// atOnce is how many calls a burst has in flight.
+const atOnce = 40
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantReuse gives open the SDK's own HTTP client, and checks that a second burst finds the connections of the first.
+func wantReuse(t *testing.T, em *rig.Emulator, open func(aws.Config) (burst func())) {
+	t.Helper()
+	var dials atomic.Int64
+	cfg := em.Config()
+	cfg.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			dials.Add(1)
+			return new(net.Dialer).DialContext(ctx, network, address)
+		}
+	})
+	burst := open(cfg)
+	for range 2 {
+		var arrived sync.WaitGroup
+		arrived.Add(atOnce)
+		em.Inject(func(rig.Call) rig.Fault {
+			arrived.Done()
+			arrived.Wait()
+			return rig.Fault{Status: http.StatusBadRequest, Code: "InvalidParameter"}
+		})
+		burst()
+	}
+	// net/http may drop the odd connection on a busy machine. The SDK's pool would drop 30.
+	if n := dials.Load(); n < atOnce || n > atOnce+10 {
+		t.Errorf("two bursts of %d calls opened %d connections", atOnce, n)
+	}
+}
+
+func together(call func()) (burst func()) {
+	return func() {
+		var calls sync.WaitGroup
+		for range atOnce {
+			calls.Go(call)
+		}
+		calls.Wait()
+	}
+}
+
+func TestAQueueKeepsItsConnections(t *testing.T) {
+	t.Parallel()
+	wantReuse(t, rig.Fauxqs(t), func(cfg aws.Config) func() {
+		client, name := sqs.NewFromConfig(cfg), rig.Name("pool")
+		_, err := sqsqueue.Create(t.Context(), client, name, sqsqueue.Options{})
+		check(t, err)
+		queue, err := sqsqueue.Open(t.Context(), client, name, sqsqueue.Options{})
+		check(t, err)
+		return together(func() { _, _ = queue.Receive(t.Context(), 1, false) })
+	})
+}
+
+func TestALedgerKeepsItsConnections(t *testing.T) {
+	t.Parallel()
+	wantReuse(t, rig.Dynalite(t), func(cfg aws.Config) func() {
+		client, name := dynamodb.NewFromConfig(cfg), rig.Name("pool")
+		_, err := dynamoledger.Create(t.Context(), client, name)
+		check(t, err)
+		ledger, err := dynamoledger.Open(t.Context(), client, name)
+		check(t, err)
+		return together(func() { _, _ = ledger.Paused(t.Context(), "orders") })
+	})
+}
+
+func TestARepublisherKeepsItsConnections(t *testing.T) {
+	t.Parallel()
+	wantReuse(t, rig.Fauxqs(t), func(cfg aws.Config) func() {
+		var topics []string
+		for i := range atOnce {
+			topics = append(topics, fmt.Sprintf("arn:aws:sns:%s:123456789012:topic%d", rig.Region, i))
+		}
+		queue := afreshtest.NewBroker(afresh.Traits{Name: "sns_retry"})
+		job, err := snsretry.NewRepublisher(queue, snsretry.Republisher{
+			Client: sns.NewFromConfig(cfg), Topics: topics, Schedule: afresh.After(0), Options: afresh.Options{Logger: slog.New(slog.DiscardHandler)},
+		})
+		check(t, err)
+		return func() {
+			for _, topic := range topics {
+				check(t, queue.Send(t.Context(), afresh.Message{Body: []byte("order"), Attributes: afresh.Attributes{
+					"SnsTopicArn":    {Type: "String", Value: topic},
+					"application_id": {Type: "String", Value: "billing"},
+					"retry_attempt":  {Type: "String", Value: "1"},
+				}}))
+			}
+			check(t, job.Drain(t.Context()))
+		}
+	})
+}
+
+func TestAnOwnersChoiceStands(t *testing.T) {
+	t.Parallel()
+	sdk := awshttp.NewBuildableClient()
+	for name, client := range map[string]aws.HTTPClient{
+		"another kind":    &http.Client{},
+		"a pool per host": sdk.WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = 2 }),
+		"a pool in all":   sdk.WithTransportOptions(func(t *http.Transport) { t.MaxIdleConns = 2 }),
+		"sized already":   sdk.WithTransportOptions(awspool.Size),
+	} {
+		if got, changed := awspool.Widen(client); changed || got != client {
+			t.Errorf("%s was replaced", name)
+		}
+	}
+}
+
+func TestAClientHasOneCopyWhichGoesWithIt(t *testing.T) {
+	t.Parallel()
+	narrow := awshttp.NewBuildableClient().WithTimeout(time.Minute)
+	first, _ := awspool.Widen(narrow)
+	second, _ := awspool.Widen(narrow)
+	wide := first.(*awshttp.BuildableClient)
+	if first != second || wide == narrow || wide.GetTimeout() != time.Minute {
+		t.Fatalf("%p became %p and %p, with a time-out of %v", narrow, first, second, wide.GetTimeout())
+	}
+	for kept, deadline := weak.Make(wide), time.Now().Add(time.Minute); kept.Value() != nil; time.Sleep(time.Millisecond) {
+		if runtime.GC(); time.Now().After(deadline) {
+			t.Fatal("the copy outlives its client")
+		}
+	}
+}
