@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/afresh-retry/afresh/internal/awsconn"
 	"github.com/afresh-retry/afresh/internal/batch"
 	"github.com/afresh-retry/afresh/internal/workload"
 )
@@ -28,7 +29,7 @@ type sqsCeiling struct {
 }
 
 func newSQSCeiling(a *amazon) workload.System {
-	c := &sqsCeiling{plainQueue: a.plainQueue()}
+	c := &sqsCeiling{plainQueue: a.plainQueue(awsconn.Fit(a.sqs.Options().HTTPClient))}
 	c.sends = batch.New(batch.Limits{}, func(ctx context.Context, entries []types.SendMessageBatchRequestEntry, _ []error) error {
 		for i := range entries {
 			entries[i].Id = new(strconv.Itoa(i))

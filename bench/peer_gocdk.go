@@ -6,11 +6,13 @@ import (
 	"strconv"
 	"time"
 
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"gocloud.dev/pubsub"
 	"gocloud.dev/pubsub/awssnssqs"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/afresh-retry/afresh/internal/awsconn"
 	"github.com/afresh-retry/afresh/internal/workload"
 )
 
@@ -23,7 +25,8 @@ type goCDK struct {
 }
 
 func newGoCDK(a *amazon) workload.System {
-	return &goCDK{plainQueue: a.plainQueue()}
+	sdk := a.sqs.Options().HTTPClient.(*awshttp.BuildableClient)
+	return &goCDK{plainQueue: a.plainQueue(sdk.WithTransportOptions(awsconn.Size))}
 }
 
 func (g *goCDK) Start(ctx context.Context, s workload.Spec, t *workload.Tally) error {

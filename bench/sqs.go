@@ -13,7 +13,6 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/afresh-retry/afresh/dynamoledger"
-	"github.com/afresh-retry/afresh/internal/awspool"
 	"github.com/afresh-retry/afresh/internal/rig"
 	"github.com/afresh-retry/afresh/internal/workload"
 	"github.com/afresh-retry/afresh/sqsqueue"
@@ -87,12 +86,10 @@ type plainQueue struct {
 	url    string
 }
 
-func (a *amazon) plainQueue() plainQueue {
+func (a *amazon) plainQueue(client aws.HTTPClient) plainQueue {
 	queue, err := a.sqs.CreateQueue(a.t.ctx, &sqs.CreateQueueInput{QueueName: new(jobName)})
 	a.t.check(err)
-	// It gets the pool of connections that afresh gives itself.
-	wide, _ := awspool.Widen(a.sqs.Options().HTTPClient)
-	return plainQueue{sqs.New(a.sqs.Options(), func(o *sqs.Options) { o.HTTPClient = wide }), *queue.QueueUrl}
+	return plainQueue{sqs.New(a.sqs.Options(), func(o *sqs.Options) { o.HTTPClient = client }), *queue.QueueUrl}
 }
 
 func (q plainQueue) Unfinished(ctx context.Context) (total int, err error) {

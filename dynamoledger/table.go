@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/afresh-retry/afresh/internal/awspool"
+	"github.com/afresh-retry/afresh/internal/awsconn"
 )
 
 // createTimeout limits the whole of Create. A new table is usually ready in seconds.
@@ -21,9 +21,8 @@ const createTimeout = 5 * time.Minute
 func Open(ctx context.Context, client *dynamodb.Client, table string) (*Ledger, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if wide, ok := awspool.Widen(client.Options().HTTPClient); ok {
-		client = dynamodb.New(client.Options(), func(o *dynamodb.Options) { o.HTTPClient, o.Protocol = wide, client.Options().Protocol })
-	}
+	given := client.Options()
+	client = dynamodb.New(given, func(o *dynamodb.Options) { o.HTTPClient, o.Protocol = awsconn.Fit(given.HTTPClient), given.Protocol })
 	l := &Ledger{client: client, table: table}
 	out, err := client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table})
 	if err == nil {

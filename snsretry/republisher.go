@@ -17,7 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/afresh-retry/afresh"
-	"github.com/afresh-retry/afresh/internal/awspool"
+	"github.com/afresh-retry/afresh/internal/awsconn"
 )
 
 // A Client is the part of [sns.Client] that a republisher uses. Each call names its topic's region.
@@ -53,9 +53,8 @@ func NewRepublisher(queue afresh.Queue, r Republisher) (*afresh.Job[[]byte], err
 		return nil, errors.New("snsretry: a republisher already waits while SNS is down: leave out the breaker")
 	}
 	if client, ok := r.Client.(*sns.Client); ok && client != nil {
-		if wide, ok := awspool.Widen(client.Options().HTTPClient); ok {
-			r.Client = sns.New(client.Options(), func(o *sns.Options) { o.HTTPClient, o.Protocol = wide, client.Options().Protocol })
-		}
+		given := client.Options()
+		r.Client = sns.New(given, func(o *sns.Options) { o.HTTPClient, o.Protocol = awsconn.Fit(given.HTTPClient), given.Protocol })
 	}
 	p := &republisher{
 		topics: map[string]*topic{}, schedule: slices.Clone(r.Schedule), jitter: r.Options.Jitter,

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/afresh-retry/afresh"
-	"github.com/afresh-retry/afresh/internal/awspool"
+	"github.com/afresh-retry/afresh/internal/awsconn"
 )
 
 const (
@@ -40,9 +40,8 @@ func addresses(client *sqs.Client, queue, deadQueue string) (work, dead address,
 	if client == nil {
 		return work, dead, errors.New("there is no client: make one with sqs.NewFromConfig")
 	}
-	if wide, ok := awspool.Widen(client.Options().HTTPClient); ok {
-		client = sqs.New(client.Options(), func(o *sqs.Options) { o.HTTPClient, o.Protocol = wide, client.Options().Protocol })
-	}
+	given := client.Options()
+	client = sqs.New(given, func(o *sqs.Options) { o.HTTPClient, o.Protocol = awsconn.Fit(given.HTTPClient), given.Protocol })
 	if work, err = (address{client: client}).parse(queue); err != nil {
 		return work, dead, err
 	}

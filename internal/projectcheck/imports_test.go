@@ -23,16 +23,17 @@ func goList(t *testing.T, args ...string) []string {
 // A user of one back end must not link another's libraries.
 func TestPublicPackagesKeepToTheirImports(t *testing.T) {
 	const aws, smithy = "github.com/aws/aws-sdk-go-v2", "github.com/aws/smithy-go"
+	const awsconn = module + "/internal/awsconn"
 	everywhere := []string{"golang.org/x/", module + "/internal/wire", module + "/internal/batch", module + "/internal/stack"}
 	allowed := map[string][]string{
 		"":                        nil,
 		"/afreshtest":             nil,
 		"/afreshtest/conformance": {module + "/afreshtest"},
 		"/local":                  {"github.com/cockroachdb/pebble"},
-		"/sqsqueue":               {aws + "/aws", aws + "/service/sqs", smithy},
-		"/dynamoledger":           {aws + "/aws", aws + "/service/dynamodb", smithy},
+		"/sqsqueue":               {aws + "/aws", aws + "/service/sqs", smithy, awsconn},
+		"/dynamoledger":           {aws + "/aws", aws + "/service/dynamodb", smithy, awsconn},
 		"/rabbitqueue":            {"github.com/rabbitmq/amqp091-go"},
-		"/snsretry":               {aws + "/aws", aws + "/service/sns", smithy},
+		"/snsretry":               {aws + "/aws", aws + "/service/sns", smithy, awsconn},
 		"/lambdaretry":            {aws, smithy, "github.com/aws/aws-lambda-go", module + "/sqsqueue"},
 		"/afreshprom":             {"github.com/prometheus/client_golang"},
 		"/afreshotel":             {"go.opentelemetry.io/otel"},

@@ -11,14 +11,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/afresh-retry/afresh/internal/awspool"
 	"github.com/afresh-retry/afresh/internal/config"
 )
 
@@ -38,8 +36,7 @@ func (a *AWS) Config(ctx context.Context, region string) (aws.Config, error) {
 	if cfg, ok := a.byRegion[region]; ok {
 		return cfg, nil
 	}
-	pool := awshttp.NewBuildableClient().WithTransportOptions(awspool.Size) // once, so that all jobs share it
-	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region), awsconfig.WithHTTPClient(pool))
+	cfg, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region))
 	if err != nil {
 		return cfg, fmt.Errorf("read the AWS settings: %w", err)
 	}

@@ -1,5 +1,4 @@
-// Package awspool fits the AWS SDK's HTTP client to many calls at once.
-package awspool
+package awsconn
 
 import (
 	"net/http"
@@ -14,30 +13,28 @@ import (
 const (
 	// With the SDK's ten idle connections, a busy job would pay for a handshake on a third of its calls.
 	idleConnections = 512
-	// A batch outgrows net/http's buffers of 4 KB. It then takes several system calls, and a buffer of up to this size each time.
+	// A batch outgrows net/http's buffers of 4 KB, and would take several system calls each way.
 	bufferSize = 32 << 10
 )
 
 // widened holds the copy of each client for as long as that client lives, so that opening a queue again opens no connections.
 var widened sync.Map
 
-// Widen returns a copy of the SDK's own client that keeps more connections, and is otherwise the same.
-// It reports false for any other client, and for one whose pool its owner has sized.
-func Widen(client aws.HTTPClient) (aws.HTTPClient, bool) {
+func widen(client aws.HTTPClient) aws.HTTPClient {
 	narrow, ok := client.(*awshttp.BuildableClient)
 	if !ok {
-		return client, false
+		return client
 	}
 	if t := narrow.GetTransport(); t.MaxIdleConnsPerHost != awshttp.DefaultHTTPTransportMaxIdleConnsPerHost ||
 		t.MaxIdleConns != awshttp.DefaultHTTPTransportMaxIdleConns {
-		return client, false
+		return client
 	}
 	key := weak.Make(narrow)
 	wide, known := widened.LoadOrStore(key, narrow.WithTransportOptions(Size))
 	if !known {
 		runtime.AddCleanup(narrow, func(key weak.Pointer[awshttp.BuildableClient]) { widened.Delete(key) }, key)
 	}
-	return wide.(*awshttp.BuildableClient), true
+	return wide.(*awshttp.BuildableClient)
 }
 
 // Size raises a transport's pool and buffers.

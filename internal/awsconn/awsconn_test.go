@@ -1,4 +1,4 @@
-package awspool_test
+package awsconn_test
 
 import (
 	"context"
@@ -6,12 +6,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
-	"weak"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -22,7 +20,7 @@ import (
 	"github.com/afresh-retry/afresh"
 	"github.com/afresh-retry/afresh/afreshtest"
 	"github.com/afresh-retry/afresh/dynamoledger"
-	"github.com/afresh-retry/afresh/internal/awspool"
+	"github.com/afresh-retry/afresh/internal/awsconn"
 	"github.com/afresh-retry/afresh/internal/rig"
 	"github.com/afresh-retry/afresh/snsretry"
 	"github.com/afresh-retry/afresh/sqsqueue"
@@ -38,16 +36,24 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// dialling returns the SDK's own HTTP client, with each new connection passed through wrap.
+func dialling(wrap func(net.Conn) net.Conn) aws.HTTPClient {
+	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			return wrap(conn), err
+		}
+	})
+}
+
 // wantReuse gives open the SDK's own HTTP client, and checks that a second burst finds the connections of the first.
 func wantReuse(t *testing.T, em *rig.Emulator, open func(aws.Config) (burst func())) {
 	t.Helper()
 	var dials atomic.Int64
 	cfg := em.Config()
-	cfg.HTTPClient = awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
-		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			dials.Add(1)
-			return new(net.Dialer).DialContext(ctx, network, address)
-		}
+	cfg.HTTPClient = dialling(func(conn net.Conn) net.Conn {
+		dials.Add(1)
+		return conn
 	})
 	burst := open(cfg)
 	for range 2 {
@@ -125,33 +131,29 @@ func TestARepublisherKeepsItsConnections(t *testing.T) {
 	})
 }
 
-func TestAnOwnersChoiceStands(t *testing.T) {
+func TestARequestLeavesInOnePiece(t *testing.T) {
 	t.Parallel()
-	sdk := awshttp.NewBuildableClient()
-	for name, client := range map[string]aws.HTTPClient{
-		"another kind":    &http.Client{},
-		"a pool per host": sdk.WithTransportOptions(func(t *http.Transport) { t.MaxIdleConnsPerHost = 2 }),
-		"a pool in all":   sdk.WithTransportOptions(func(t *http.Transport) { t.MaxIdleConns = 2 }),
-		"sized already":   sdk.WithTransportOptions(awspool.Size),
-	} {
-		if got, changed := awspool.Widen(client); changed || got != client {
-			t.Errorf("%s was replaced", name)
-		}
+	var writes atomic.Int64
+	em := rig.Fauxqs(t)
+	client := sqs.NewFromConfig(em.Config(), func(o *sqs.Options) {
+		o.HTTPClient = awsconn.Fit(dialling(func(conn net.Conn) net.Conn { return counted{conn, &writes} }))
+	})
+	queue, err := client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(rig.Name("piece"))})
+	check(t, err)
+	body := strings.Repeat("x", 20_000)
+	_, err = client.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: queue.QueueUrl, MessageBody: &body})
+	check(t, err) // the SDK has compared the body's checksum
+	if n := writes.Load(); n != 2 {
+		t.Errorf("two requests took %d writes", n)
 	}
 }
 
-func TestAClientHasOneCopyWhichGoesWithIt(t *testing.T) {
-	t.Parallel()
-	narrow := awshttp.NewBuildableClient().WithTimeout(time.Minute)
-	first, _ := awspool.Widen(narrow)
-	second, _ := awspool.Widen(narrow)
-	wide := first.(*awshttp.BuildableClient)
-	if first != second || wide == narrow || wide.GetTimeout() != time.Minute {
-		t.Fatalf("%p became %p and %p, with a time-out of %v", narrow, first, second, wide.GetTimeout())
-	}
-	for kept, deadline := weak.Make(wide), time.Now().Add(time.Minute); kept.Value() != nil; time.Sleep(time.Millisecond) {
-		if runtime.GC(); time.Now().After(deadline) {
-			t.Fatal("the copy outlives its client")
-		}
-	}
+type counted struct {
+	net.Conn
+	writes *atomic.Int64
+}
+
+func (c counted) Write(p []byte) (int, error) {
+	c.writes.Add(1)
+	return c.Conn.Write(p)
 }
