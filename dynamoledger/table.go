@@ -21,7 +21,7 @@ const createTimeout = 5 * time.Minute
 func Open(ctx context.Context, client *dynamodb.Client, table string) (*Ledger, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	given := client.Options()
+	given := client.Options() // New would replace its protocol
 	client = dynamodb.New(given, func(o *dynamodb.Options) { o.HTTPClient, o.Protocol = awsconn.Fit(given.HTTPClient), given.Protocol })
 	l := &Ledger{client: client, table: table}
 	out, err := client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &table})

@@ -53,7 +53,7 @@ func NewRepublisher(queue afresh.Queue, r Republisher) (*afresh.Job[[]byte], err
 		return nil, errors.New("snsretry: a republisher already waits while SNS is down: leave out the breaker")
 	}
 	if client, ok := r.Client.(*sns.Client); ok && client != nil {
-		given := client.Options()
+		given := client.Options() // New would replace its protocol
 		r.Client = sns.New(given, func(o *sns.Options) { o.HTTPClient, o.Protocol = awsconn.Fit(given.HTTPClient), given.Protocol })
 	}
 	p := &republisher{

@@ -40,8 +40,7 @@ func addresses(client *sqs.Client, queue, deadQueue string) (work, dead address,
 	if client == nil {
 		return work, dead, errors.New("there is no client: make one with sqs.NewFromConfig")
 	}
-	given := client.Options()
-	client = sqs.New(given, func(o *sqs.Options) { o.HTTPClient, o.Protocol = awsconn.Fit(given.HTTPClient), given.Protocol })
+	client = changed(client, func(o *sqs.Options) { o.HTTPClient = awsconn.Fit(o.HTTPClient) })
 	if work, err = (address{client: client}).parse(queue); err != nil {
 		return work, dead, err
 	}
@@ -98,9 +97,16 @@ func (a address) parse(text string) (address, error) {
 			afresh.ErrInvalid, a.name, maxName)
 	}
 	if region != "" && region != a.client.Options().Region {
-		a.client = sqs.New(a.client.Options(), func(o *sqs.Options) { o.Region = region })
+		a.client = changed(a.client, func(o *sqs.Options) { o.Region = region })
 	}
 	return a, nil
+}
+
+// changed returns a copy of client with one change.
+func changed(client *sqs.Client, change func(*sqs.Options)) *sqs.Client {
+	given := client.Options()
+	// New replaces these two with its own.
+	return sqs.New(given, func(o *sqs.Options) { o.HTTPClient, o.Protocol = given.HTTPClient, given.Protocol }, change)
 }
 
 func (a address) fifo() bool { return strings.HasSuffix(a.name, fifoSuffix) }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/afresh-retry/afresh/internal/rig"
 	"github.com/afresh-retry/afresh/sqsqueue"
@@ -129,6 +131,23 @@ func TestRegionOfTheAddressWins(t *testing.T) {
 			if !strings.Contains(r.signature, "/"+region+"/sqs/") {
 				t.Errorf("%s: %s is not signed for %s: %s", queue, r.action, region, r.signature)
 			}
+		}
+	}
+}
+
+// refusing stands for a protocol that a user has set.
+type refusing struct{ smithyhttp.ClientProtocol }
+
+func (refusing) SerializeRequest(context.Context, *smithy.OperationSchema, smithy.Serializable, *smithyhttp.Request) error {
+	return errDown
+}
+
+func TestTheClientsProtocolIsKept(t *testing.T) {
+	t.Parallel()
+	client := sqs.New(new(stub).client().Options(), func(o *sqs.Options) { o.Protocol = refusing{o.Protocol} })
+	for _, queue := range []string{"jobs", "arn:aws:sqs:eu-west-2:123456789012:jobs"} {
+		if _, err := sqsqueue.Open(t.Context(), client, queue, sqsqueue.Options{}); !errors.Is(err, errDown) {
+			t.Errorf("%s: the error is %v", queue, err)
 		}
 	}
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 )
 
-// Fit returns a client that writes each request in one piece. It sends through client itself,
-// unless that is the SDK's own with its default pool: then through a copy that keeps more connections.
+// Fit returns a client that sends a request's headers together with its body. If client is the SDK's own
+// with its default pool, it also keeps more connections while it is busy.
 func Fit(client aws.HTTPClient) aws.HTTPClient { return onePiece{widen(client)} }
 
 // onePiece shows net/http that a body is in memory. The SDK hides that, and the headers then take a write and a packet of their own.
 type onePiece struct{ aws.HTTPClient }
 
 func (c onePiece) Do(r *http.Request) (*http.Response, error) {
-	if r.ContentLength <= 0 {
+	if r.ContentLength <= 0 || r.Body == nil {
 		return c.HTTPClient.Do(r)
 	}
 	body := make([]byte, r.ContentLength)

@@ -26,8 +26,8 @@ import (
 	"github.com/afresh-retry/afresh/sqsqueue"
 )
 
-// atOnce is how many calls a burst has in flight.
-const atOnce = 40
+// A burst has so many calls in flight.
+const bursts, atOnce = 6, 40
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -46,7 +46,7 @@ func dialling(wrap func(net.Conn) net.Conn) aws.HTTPClient {
 	})
 }
 
-// wantReuse gives open the SDK's own HTTP client, and checks that a second burst finds the connections of the first.
+// wantReuse gives open the SDK's own HTTP client, and checks that later bursts find the connections of earlier ones.
 func wantReuse(t *testing.T, em *rig.Emulator, open func(aws.Config) (burst func())) {
 	t.Helper()
 	var dials atomic.Int64
@@ -56,7 +56,7 @@ func wantReuse(t *testing.T, em *rig.Emulator, open func(aws.Config) (burst func
 		return conn
 	})
 	burst := open(cfg)
-	for range 2 {
+	for range bursts {
 		var arrived sync.WaitGroup
 		arrived.Add(atOnce)
 		em.Inject(func(rig.Call) rig.Fault {
@@ -66,9 +66,9 @@ func wantReuse(t *testing.T, em *rig.Emulator, open func(aws.Config) (burst func
 		})
 		burst()
 	}
-	// net/http may drop the odd connection on a busy machine. The SDK's pool would drop 30.
-	if n := dials.Load(); n < atOnce || n > atOnce+10 {
-		t.Errorf("two bursts of %d calls opened %d connections", atOnce, n)
+	// It takes 50, and the SDK's pool 190. The margin lets a slow machine lose the wide pool once.
+	if n := dials.Load(); n < atOnce || n > 3*atOnce {
+		t.Errorf("%d bursts of %d calls opened %d connections", bursts, atOnce, n)
 	}
 }
 
@@ -131,7 +131,7 @@ func TestARepublisherKeepsItsConnections(t *testing.T) {
 	})
 }
 
-func TestARequestLeavesInOnePiece(t *testing.T) {
+func TestHeadersLeaveWithTheBody(t *testing.T) {
 	t.Parallel()
 	var writes atomic.Int64
 	em := rig.Fauxqs(t)
@@ -140,7 +140,7 @@ func TestARequestLeavesInOnePiece(t *testing.T) {
 	})
 	queue, err := client.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(rig.Name("piece"))})
 	check(t, err)
-	body := strings.Repeat("x", 20_000)
+	body := strings.Repeat("x", 2000)
 	_, err = client.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: queue.QueueUrl, MessageBody: &body})
 	check(t, err) // the SDK has compared the body's checksum
 	if n := writes.Load(); n != 2 {

@@ -2,9 +2,8 @@ package awsconn
 
 import (
 	"net/http"
-	"runtime"
-	"sync"
-	"weak"
+	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -15,30 +14,48 @@ const (
 	idleConnections = 512
 	// A batch outgrows net/http's buffers of 4 KB, and would take several system calls each way.
 	bufferSize = 32 << 10
+	// A wide pool is kept only briefly. Connections can die unnoticed, as in a frozen Lambda, and each then fails an attempt.
+	calmAfter = 5 * time.Second
 )
 
-// widened holds the copy of each client for as long as that client lives, so that opening a queue again opens no connections.
-var widened sync.Map
+// An elastic sends through its owner's client, and through a wide copy of it while more calls overlap than that one keeps connections.
+type elastic struct {
+	own, wide aws.HTTPClient
+	keeps     int64
+	inFlight  atomic.Int64
+	busyUntil atomic.Int64 // on the wall clock, which runs while a process is frozen
+}
 
+// widen leaves alone any client but the SDK's own, and one whose pool its owner has sized.
 func widen(client aws.HTTPClient) aws.HTTPClient {
-	narrow, ok := client.(*awshttp.BuildableClient)
+	sdk, ok := client.(*awshttp.BuildableClient)
 	if !ok {
 		return client
 	}
-	if t := narrow.GetTransport(); t.MaxIdleConnsPerHost != awshttp.DefaultHTTPTransportMaxIdleConnsPerHost ||
-		t.MaxIdleConns != awshttp.DefaultHTTPTransportMaxIdleConns {
+	t := sdk.GetTransport()
+	if t.MaxIdleConnsPerHost != awshttp.DefaultHTTPTransportMaxIdleConnsPerHost || t.MaxIdleConns != awshttp.DefaultHTTPTransportMaxIdleConns {
 		return client
 	}
-	key := weak.Make(narrow)
-	wide, known := widened.LoadOrStore(key, narrow.WithTransportOptions(Size))
-	if !known {
-		runtime.AddCleanup(narrow, func(key weak.Pointer[awshttp.BuildableClient]) { widened.Delete(key) }, key)
-	}
-	return wide.(*awshttp.BuildableClient)
+	return &elastic{own: sdk, wide: sdk.WithTransportOptions(Size), keeps: int64(t.MaxIdleConnsPerHost)}
 }
 
-// Size raises a transport's pool and buffers.
+// Size sets a transport up for a busy spell.
 func Size(t *http.Transport) {
 	t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, max(t.MaxIdleConnsPerHost, idleConnections)
 	t.WriteBufferSize, t.ReadBufferSize = max(t.WriteBufferSize, bufferSize), max(t.ReadBufferSize, bufferSize)
+	if t.IdleConnTimeout == 0 || t.IdleConnTimeout > calmAfter {
+		t.IdleConnTimeout = calmAfter
+	}
+}
+
+func (e *elastic) Do(r *http.Request) (*http.Response, error) {
+	now := time.Now()
+	if e.inFlight.Add(1) > e.keeps {
+		e.busyUntil.Store(now.Add(calmAfter).UnixNano())
+	}
+	defer e.inFlight.Add(-1)
+	if now.UnixNano() < e.busyUntil.Load() {
+		return e.wide.Do(r)
+	}
+	return e.own.Do(r)
 }

@@ -2,10 +2,10 @@ package awsconn
 
 import (
 	"net/http"
-	"runtime"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
-	"weak"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -25,16 +25,38 @@ func TestAnOwnersChoiceStands(t *testing.T) {
 	}
 }
 
-func TestAClientHasOneCopyWhichGoesWithIt(t *testing.T) {
+// A slow client takes a second for each request.
+type slow struct{ requests atomic.Int64 }
+
+func (s *slow) Do(*http.Request) (*http.Response, error) {
+	s.requests.Add(1)
+	time.Sleep(time.Second)
+	return nil, http.ErrHandlerTimeout
+}
+
+func TestTheWidePoolServesOnlyABusySpell(t *testing.T) {
 	t.Parallel()
-	narrow := awshttp.NewBuildableClient().WithTimeout(time.Minute)
-	wide := widen(narrow).(*awshttp.BuildableClient)
-	if again := widen(narrow); again != wide || wide == narrow || wide.GetTimeout() != time.Minute {
-		t.Fatalf("%p became %p and %p, with a time-out of %v", narrow, wide, again, wide.GetTimeout())
-	}
-	for kept, deadline := weak.Make(wide), time.Now().Add(time.Minute); kept.Value() != nil; time.Sleep(time.Millisecond) {
-		if runtime.GC(); time.Now().After(deadline) {
-			t.Fatal("the copy outlives its client")
+	synctest.Test(t, func(t *testing.T) {
+		var own, wide slow
+		client := widen(awshttp.NewBuildableClient()).(*elastic)
+		if kept := client.wide.(*awshttp.BuildableClient).GetTransport().IdleConnTimeout; kept != calmAfter {
+			t.Errorf("the wide pool keeps a connection for %v", kept)
 		}
-	}
+		client.own, client.wide = &own, &wide
+		for i, step := range []struct {
+			pause            time.Duration
+			calls, own, wide int64
+		}{{0, 10, 10, 0}, {0, 40, 10, 30}, {0, 3, 0, 3}, {calmAfter, 3, 3, 0}} {
+			time.Sleep(step.pause)
+			for range step.calls {
+				go func() { _, _ = client.Do(nil) }()
+				synctest.Wait()
+			}
+			time.Sleep(time.Second)
+			synctest.Wait()
+			if o, w := own.requests.Swap(0), wide.requests.Swap(0); o != step.own || w != step.wide {
+				t.Errorf("step %d: %d calls took the owner's pool and %d the wide one", i, o, w)
+			}
+		}
+	})
 }
