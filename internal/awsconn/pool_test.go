@@ -49,7 +49,12 @@ func TestTheWidePoolServesOnlyABusySpell(t *testing.T) {
 		}{{0, 10, 10, 0}, {0, 40, 10, 30}, {0, 3, 0, 3}, {calmAfter, 3, 3, 0}} {
 			time.Sleep(step.pause)
 			for range step.calls {
-				go func() { _, _ = client.Do(nil) }()
+				go func() {
+					if resp, err := client.Do(nil); err == nil {
+						t.Error("the pool's error was dropped")
+						_ = resp.Body.Close()
+					}
+				}()
 				synctest.Wait()
 			}
 			time.Sleep(time.Second)
